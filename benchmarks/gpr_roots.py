@@ -16,8 +16,9 @@ import numpy as np
 from benchmarks.common import markdown_table, shared_data
 from soil_robot.gpr.finder import RootFinder, RootModel, find_roots, load_root_model
 from soil_robot.gpr.formats import read_line
+from soil_robot.gpr.series import SeriesFit
 from training.gpr.fdtd import load_scene
-from training.gpr.lines import LEVELS, Simulated, series_scenes
+from training.gpr.lines import LEVELS, Simulated, series_scenes, with_other_antenna
 from training.gpr.scenes import FAMILIES
 from training.gpr.scoring import Outcome, errors_m, judge, score_scene
 
@@ -33,6 +34,7 @@ HEADER = [
 DRAWS = 8
 """Of noise, for each of our own gprMax scenes."""
 DEPTHS_M = (0.05, 0.3, 0.6, 1.0)
+ECHO_GAINS = (0.5, 1.0, 2.3, 4.0)
 RADII_M = (0.005, 0.01, 0.02, 0.05)
 
 
@@ -69,6 +71,21 @@ def own_rows(folder: Path, models: dict[str, RootModel]) -> Iterator[list[str]]:
                 rng = np.random.default_rng(1)
                 outcomes = [score_scene(model, scene, level, rng) for scene in scenes * DRAWS]
                 yield [f"{family}, {len(scenes)} scenes", level_name, name, *summary(outcomes)]
+
+
+def gain_rows(folder: Path, model: RootModel) -> Iterator[list[str]]:
+    """Every scene once at each noise level, as an antenna other than a line source would record it."""
+    assert isinstance(model, SeriesFit)
+    scenes = [load_scene(path) for path in sorted(folder.glob("*-[0-9]*"))]
+    for gain in ECHO_GAINS:
+        for given, sizer in (("no", model), ("yes", model.with_echo_gain(gain))):
+            rng = np.random.default_rng(3)
+            outcomes = [
+                score_scene(sizer, with_other_antenna(scene, gain), level, rng)
+                for scene in scenes
+                for level in LEVELS.values()
+            ]
+            yield [f"{gain:g}", given, *summary(outcomes)]
 
 
 def detection_rows(model: RootModel, count: int) -> Iterator[list[str]]:
@@ -121,6 +138,8 @@ def main() -> None:
         print(
             markdown_table(["Family", "Noise", "Method", *HEADER], own_rows(args.scenes, models)), end="\n\n"
         )
+        gains = gain_rows(args.scenes, models["default"])
+        print(markdown_table(["Echo gain", "Given", *HEADER], gains), end="\n\n")
     if args.per_cell:
         radii = [f"{1000 * low:g} to {1000 * high:g} mm" for low, high in pairwise(RADII_M)]
         print(

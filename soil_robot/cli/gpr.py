@@ -14,6 +14,7 @@ from soil_robot.gpr.flags import GprFlag
 
 if TYPE_CHECKING:
     from soil_robot.gpr.formats import Line
+    from soil_robot.gpr.model import RootModel
     from soil_robot.gpr.root import Root
 
 
@@ -38,6 +39,7 @@ def register(commands: Commands) -> None:
     roots.add_argument("--antenna-mhz", type=float, metavar="F", help="in place of the file's")
     roots.add_argument("--trace-spacing", type=float, metavar="M", help="in metres, in place of the file's")
     roots.add_argument("--permittivity", type=float, metavar="E", help="the soil's (default: from each echo)")
+    roots.add_argument("--echo-gain", type=float, metavar="G", help="your antenna's; see docs/radar.md")
     roots.add_argument("--plot", type=Path, metavar="PNG", help="draw the radargram with the fits")
 
 
@@ -62,22 +64,21 @@ def show_info(args: argparse.Namespace) -> None:
 
 
 def show_roots(args: argparse.Namespace) -> None:
-    from soil_robot.gpr.finder import RootFinder, find_roots, load_root_model
+    from soil_robot.gpr.finder import RootFinder, find_roots
 
     for option, least, most in (
         ("antenna_offset", 0, 10),
         ("antenna_mhz", 10, 10_000),
         ("trace_spacing", 0.0001, 10),
         ("permittivity", 1, 81),
+        ("echo_gain", 0.01, 100),
     ):
         if (value := getattr(args, option)) is not None and not least <= value <= most:
             raise InputError(f"--{option.replace('_', '-')} must be from {least} to {most}, not {value:g}")
     if args.plot and (args.plot.suffix.lower() != ".png" or not args.plot.parent.is_dir()):
         raise InputError(f"--plot needs a .png file in a folder that exists, not {args.plot}")
     line = _placed_line(args)
-    finder = RootFinder(
-        load_root_model(args.model, "published" if args.method in ("ac-net", "published") else "default")
-    )
+    finder = RootFinder(_model(args))
     if args.permittivity:
         finder.permittivity = Estimate.normal(args.permittivity, 0)
     roots = find_roots(finder, line)
@@ -98,17 +99,29 @@ def show_roots(args: argparse.Namespace) -> None:
         _print_table(roots)
 
 
+def _model(args: argparse.Namespace) -> "RootModel":
+    from soil_robot.gpr.model import load_root_model
+    from soil_robot.gpr.series import SeriesFit
+
+    model = load_root_model(args.model, "published" if args.method in ("ac-net", "published") else "default")
+    if args.echo_gain is None:
+        return model
+    if not isinstance(model, SeriesFit):
+        raise InputError("--echo-gain is for the series fit: AC-Net does not use an echo's strength")
+    return model.with_echo_gain(args.echo_gain)
+
+
 def _placed_line(args: argparse.Namespace) -> "Line":
     from soil_robot.gpr.formats import read_line
 
     line = read_line(args.file, args.part)
+    # An offset of 0 would read as unknown, so it becomes a millimetre.
+    offset_m = line.antenna_offset_m if args.antenna_offset is None else args.antenna_offset or 1e-3
     line = replace(
         line,
         antenna_mhz=args.antenna_mhz or line.antenna_mhz,
         trace_spacing_m=args.trace_spacing or line.trace_spacing_m,
-        antenna_offset_m=line.antenna_offset_m
-        if args.antenna_offset is None
-        else args.antenna_offset or 1e-3,
+        antenna_offset_m=offset_m,
     )
     if not line.trace_spacing_m and (line.distance_m is None or not any(line.distance_m > 0)):
         raise InputError(f"{args.file} records no trace spacing and no positions: give --trace-spacing")

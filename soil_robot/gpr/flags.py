@@ -14,6 +14,11 @@ class GprFlag(Flag):
         "antenna_offset_assumed",
         "The distance from transmitter to receiver is not recorded, so it was estimated. Give it if known.",
     )
+    ECHO_GAIN_UNKNOWN = (
+        "echo_gain_unknown",
+        "This antenna's echo gain is not known, so the radius is rough and the depth may be off by "
+        "centimetres. Measure the gain over a buried root of known size, and give it with --echo-gain.",
+    )
     ANTENNA_OUT_OF_RANGE = (
         "antenna_out_of_range",
         "The model gives no radius for an antenna of this frequency. Survey with one that it covers.",

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from soil_robot.gpr.forward import LIGHT_M_NS, Array, Band, HalfSpace, Medium
+from soil_robot.gpr.forward import LIGHT_M_NS, Array, Band, HalfSpace, Medium, fast_exp, ricker
 from soil_robot.gpr.noise import Noise, cosines
 from soil_robot.gpr.process import DIRECT, DIRECT_TAPER, LEAD, PER_PERIOD, Antenna, advance, lateness, slope
 
@@ -79,7 +79,8 @@ class Patch:
         self._overlaps_direct = self.span.start < LEAD + PER_PERIOD // 2
         band = band_for(antenna, 1.0)
         self.omega = band.omega
-        self._from_time = band.from_time((np.arange(DIRECT.stop) - LEAD) * antenna.step_ns)
+        self._direct_ns = (np.arange(DIRECT.stop) - LEAD) * antenna.step_ns
+        self._from_time = band.from_time(self._direct_ns)
         to_time = band.to_time((np.arange(self.span.start, self.span.stop) - LEAD) * antenna.step_ns)
         self._synthesis = (
             np.stack([to_time.real, -to_time.imag], 1).reshape(-1, to_time.shape[1]).astype(np.float32)
@@ -102,6 +103,19 @@ class Patch:
         adjoint = waves.conj().T * weights
         seen = adjoint @ (self._direct @ self._from_time)
         return self.echo_gain * pulses @ np.linalg.solve(adjoint @ waves, seen)
+
+    def unlike_line_source(self, index: float, offset_m: float) -> float:
+        """The share of the direct wave that a line source with a Ricker pulse leaves unexplained, at its best
+        gain and time zero.
+        """
+        antenna, ground = self.antenna, typical_ground(self.antenna, index)
+        band, period_ns = ground.band, 1 / antenna.ghz
+        spectrum = ricker(band, antenna.ghz, 0.0) * ground.direct(offset_m)
+        leads_ns = np.arange(-period_ns, period_ns + index * offset_m / LIGHT_M_NS, period_ns / 256)
+        spectra = spectrum * fast_exp(np.outer(1j * leads_ns, band.omega).astype(np.complex64))
+        waves = (spectra @ band.to_time(self._direct_ns)).real * DIRECT_TAPER
+        explained = np.max((waves @ self._direct) ** 2 / np.sum(waves**2, 1))
+        return math.sqrt(max(1 - explained / (self._direct @ self._direct + 1e-30), 0))
 
     def refresh(self, echo: Array, *, realign: bool = False) -> None:
         """Measures time zero, the pulse and the noise, from what `echo` leaves unexplained."""

@@ -1,7 +1,7 @@
 """The default estimator: from the fitted series solution to a depth and a radius, or to a refusal."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from soil_robot.core.estimate import Z90, Estimate
 from soil_robot.gpr.detect import LOG_INDEX, LOG_PATH, WORTH_REPORTING, Hyperbola, Section
 from soil_robot.gpr.flags import GprFlag
 from soil_robot.gpr.inversion import LOG_OFFSET, LOG_RADIUS, ROOT_PERMITTIVITY, RootBelief, fit_root
-from soil_robot.gpr.patch import Fit
+from soil_robot.gpr.patch import Fit, Patch
 from soil_robot.gpr.process import Antenna
 from soil_robot.gpr.sizing import Coverage, Size, depth_alone, with_permittivity
 
@@ -22,6 +22,10 @@ LOW_CONTRAST = 1.5
 """The ratio of permittivities under which a root reflects less than a tenth of the wave."""
 RIVAL_COST = 6.0
 """Intervals stretch to a second solution that is within this of the best: one twentieth as likely."""
+UNKNOWN_GAINS = (0.5, 4.0)
+"""The echo gains that a radius allows for where none is known. A model of a shielded antenna gave 2.3."""
+LIKE_LINE_SOURCE = 0.15
+"""The most that `Patch.unlike_line_source` may be. Clutter gives up to 0.12, and real antennas over 0.2."""
 
 Factor = Annotated[float, Field(gt=0, le=100)]
 
@@ -31,7 +35,9 @@ class Settings(BaseModel, frozen=True, allow_inf_nan=False):
 
     root: RootBelief = RootBelief()
     echo_gain: Factor = 1.0
-    """A shielded antenna weakens its own direct wave, which makes every echo seem stronger."""
+    """A shielded antenna weakens its own direct wave, which makes every echo seem stronger. A bundle holds
+    exactly 1 where none was measured.
+    """
     depth_factors: tuple[Factor, Factor] = (1.0, 1.0)
     radius_factors: tuple[Factor, Factor] = (1.0, 1.0)
     roughness_m: float = Field(default=0.0, ge=0, le=0.1)
@@ -43,10 +49,15 @@ class SeriesFit:
     id: str
     coverage: Coverage
     settings: Settings
+    gain_given: bool = False
+    """Whether the echo gain holds for this antenna even if it is 1."""
 
     @classmethod
     def load(cls, bundle: Bundle) -> Self:
         return cls(bundle.id, Coverage(**bundle.manifest.valid_range), Settings(**bundle.manifest.settings))
+
+    def with_echo_gain(self, gain: float) -> Self:
+        return replace(self, settings=self.settings.model_copy(update={"echo_gain": gain}), gain_given=True)
 
     def size(self, section: Section, hyperbola: Hyperbola, permittivity: Estimate | None) -> Size | None:
         antenna, point = section.antenna, hyperbola.fit
@@ -70,7 +81,7 @@ class SeriesFit:
             return depth_alone(antenna, point, permittivity, GprFlag.POOR_FIT)
         section.take(hyperbola, fit.echo)
 
-        clutter = patch.pulse_error(fit.echo)
+        clutter, knows_gain = patch.pulse_error(fit.echo), self._knows_gain(patch, fit)
         fit, flags = with_permittivity(_with_usual_offset(antenna, fit), permittivity)
         if flags and permittivity and not permittivity.sd:  # No root's echo is like this in such a soil.
             return depth_alone(antenna, point, permittivity, GprFlag.POOR_FIT)
@@ -85,7 +96,15 @@ class SeriesFit:
             flags += (GprFlag.LOW_CONTRAST,)
         if not (self.coverage.has_place(depth.value, soil) and self.coverage.has_radius(radius)):
             return Size(depth, None, (GprFlag.TARGET_OUT_OF_RANGE, *flags))
+        if not knows_gain:
+            return Size(depth, _at_any_gain(radius), (GprFlag.ECHO_GAIN_UNKNOWN, *flags))
         return Size(depth, radius, flags)
+
+    def _knows_gain(self, patch: Patch, fit: Fit) -> bool:
+        """No file or message says what made a trace, but the model's own source shows in its direct wave."""
+        if self.gain_given or self.settings.echo_gain != 1:
+            return True
+        return patch.unlike_line_source(*np.exp(fit.values[[LOG_INDEX, LOG_OFFSET]])) < LIKE_LINE_SOURCE
 
     def _estimates(self, fit: Fit, clutter: float) -> tuple[Estimate, Estimate]:
         """Depth to the top, and radius."""
@@ -108,6 +127,12 @@ def _with_usual_offset(antenna: Antenna, fit: Fit) -> Fit:
     usual = math.log(antenna.offset_m)
     agrees = abs(fit.values[LOG_OFFSET] - usual) < 3 * fit.sd({LOG_OFFSET: 1}) + 0.02
     return fit.given(LOG_OFFSET, usual, 0.01) if agrees and antenna.rated_mhz == 400 else fit
+
+
+def _at_any_gain(radius: Estimate) -> Estimate:
+    """A thin root's echo grows with the square of its radius. A thick root's size owes less to the gain."""
+    least, most = UNKNOWN_GAINS
+    return Estimate(radius.value, radius.low / math.sqrt(most), radius.high / math.sqrt(least))
 
 
 def _stretched(estimate: Estimate, rival: Estimate) -> Estimate:

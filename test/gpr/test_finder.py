@@ -9,10 +9,12 @@ from benchmarks.gpr_roots import recorded_outcomes
 from soil_robot.core.estimate import Estimate
 from soil_robot.gpr.finder import RootFinder, find_roots, load_root_model
 from soil_robot.gpr.formats import Line, read_line
-from soil_robot.gpr.process import LEAD, Filter, advance, align
+from soil_robot.gpr.patch import Patch
+from soil_robot.gpr.process import LEAD, Filter, advance, align, is_live
+from soil_robot.gpr.series import LIKE_LINE_SOURCE
 from soil_robot.gpr.trace import Trace
 from soil_robot.sim.radar import BuriedRoot, simulate_line
-from training.gpr.lines import LEVELS, NoiseLevel, noisy_line, series_traces
+from training.gpr.lines import LEVELS, NoiseLevel, noisy_line, series_traces, with_other_antenna
 from training.gpr.scenes import FAMILIES, Medium, Scene
 from training.gpr.scoring import errors_m, score_scene
 
@@ -56,6 +58,7 @@ def test_the_gprmax_lines(data, model):
     light, heavy = ours["light"], ours["heavy"]
     assert all(bool(outcome.estimate("radius")) == bool(outcome.truth_m) for outcome in light)
     assert not any(outcome.false_targets for outcome in light)
+    assert not any("echo_gain_unknown" in outcome.root.flags for outcome in light + heavy if outcome.root)
     assert rmse_m(light, "radius") <= min(0.001, rmse_m(theirs["light"], "radius") / 2)
     assert rmse_m(light, "depth") <= min(0.004, rmse_m(theirs["light"], "depth") / 2)
     assert rmse_m(theirs["light"], "radius") < 0.004
@@ -181,6 +184,41 @@ def test_an_antenna_with_a_weak_direct_wave_needs_its_gain(model):
     ]
     assert radii[0].value > 0.012
     assert radii[1].value == pytest.approx(0.01, abs=0.001)
+
+
+@pytest.mark.parametrize("gain", [0.5, 2.3, 3.5])
+def test_another_antenna_gets_a_radius_that_allows_for_its_gain(model, gain):
+    simulated = with_other_antenna(scene(radius_m=0.008), gain)
+    unknown, taken_for_one, given = (
+        score_scene(one, simulated, LEVELS["light"], np.random.default_rng(0)).root
+        for one in (model, model.with_echo_gain(1), model.with_echo_gain(gain))
+    )
+    assert not taken_for_one.radius_m.covers(0.008)
+    assert unknown.radius_m.covers(0.008) and "echo_gain_unknown" in unknown.flags
+    assert (unknown.x_m, unknown.depth_m) == (taken_for_one.x_m, taken_for_one.depth_m)
+    assert given.radius_m.value == pytest.approx(0.008, abs=0.001)
+    assert given.radius_m.sd < unknown.radius_m.sd / 3 and "echo_gain_unknown" not in given.flags
+
+
+@pytest.mark.parametrize("permittivity", [3.0, 6.0, 11.0, 24.0])
+def test_the_simulated_radar_is_known_for_a_line_source(model, permittivity):
+    (root,) = stream(RootFinder(model), np.arange(100) * 0.02, [BuriedRoot(1.0, 0.15, 0.025)], permittivity)
+    assert root.radius_m and "echo_gain_unknown" not in root.flags
+
+
+@pytest.mark.parametrize(
+    "file",
+    ["gprpy/FILE____032.DZT", "gprseal-impulseradar/beach_0020_0.iprb", "fhwa-rebar/AMB_____011.DZT"],
+)
+def test_no_real_antenna_passes_for_a_line_source(data, file):
+    line = read_line(data / "gpr" / file)
+    traces = line.amplitudes(slice(60))
+    trace_filter = Filter.design(traces, line.setup)
+    rows = trace_filter(traces)
+    rows, antenna = align(rows[is_live(rows)]), trace_filter.antenna
+    patch = Patch(antenna, np.arange(len(rows)), rows, range(LEAD, 3 * LEAD))
+    for index in np.geomspace(1.7, 5, 7):
+        assert patch.unlike_line_source(index, antenna.offset_m) > LIKE_LINE_SOURCE
 
 
 def test_a_line_with_no_noise_at_all(model):

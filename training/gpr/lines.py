@@ -70,6 +70,16 @@ def series_scenes(family: Family, count: int, rng: np.random.Generator) -> Itera
         yield scene, *series_traces(scene, pulse_rng=rng)
 
 
+def with_other_antenna(simulated: Simulated, echo_gain: float) -> Simulated:
+    """Echoes so many times as strong, and the half derivative by which a point source's pulse differs."""
+    scene, soil, half = simulated
+    traces = np.vstack([soil, soil + echo_gain * (half - soil)])
+    padded = 2 * len(soil)
+    spectra = np.fft.rfft(traces, padded) * np.sqrt(1j * np.fft.rfftfreq(padded) * SAMPLES_PER_PERIOD)
+    traces = np.fft.irfft(spectra)[:, : len(soil)]
+    return scene, traces[0], traces[1:]
+
+
 def noisy_line(
     scene: Scene, soil: Array, half: Array, level: NoiseLevel, rng: np.random.Generator
 ) -> tuple[Line, float]:

@@ -33,7 +33,7 @@ its intervals cover 90%.
   it a target gets a depth and no radius.
 - **Assumes** a root that crosses the line at right angles, of permittivity {belief.permittivity:g} \
 (standard deviation {belief.permittivity_sd:g}),
-  an antenna whose direct wave is as strong as a line source's (see `docs/radar.md`), and traces
+  an echo gain of {gain:g} (1 stands for an unknown one; see `docs/radar.md`), and traces
   recorded without a gain that changes with time.
 - **Errors** on gprMax lines are in `docs/figures/radar.md`. It has never been tried on real roots.
 """
@@ -46,7 +46,7 @@ def main(argv: Sequence[str]) -> None:
         "--scenes", type=int, default=700, help="each is fitted in clean and in cluttered soil"
     )
     parser.add_argument("--root-permittivity", type=float, nargs=2, default=(15, 21), metavar=("LOW", "HIGH"))
-    parser.add_argument("--echo-gain", type=float, default=1.0, help="your antenna's; see docs/radar.md")
+    parser.add_argument("--echo-gain", type=float, default=1.0, help="your antenna's, or 1 if unknown")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args(argv)
     refuse_existing(args.out)
@@ -57,7 +57,7 @@ def main(argv: Sequence[str]) -> None:
         raise InputError(f"roots cannot have a permittivity from {low:g} to {high:g}") from error
     if not 0 < args.echo_gain <= 100:
         raise InputError(f"--echo-gain must be above 0 and at most 100, not {args.echo_gain:g}")
-    model = SeriesFit("", COVERAGE, Settings(root=belief))
+    model = SeriesFit("", COVERAGE, Settings(root=belief), gain_given=True)
     rng = np.random.default_rng(args.seed)
     clean: list[Outcome] = []
     cluttered: list[Outcome] = []
@@ -98,10 +98,10 @@ def main(argv: Sequence[str]) -> None:
         settings=settings.model_dump(),
     )
     options = (
-        f"--scenes {args.scenes} --root-permittivity {low:g} {high:g} --seed {args.seed} --out models/roots"
+        f"--echo-gain {args.echo_gain:g} --scenes {args.scenes} --root-permittivity {low:g} {high:g} "
+        f"--seed {args.seed} --out models/roots"
     )
-    options = f"--echo-gain {args.echo_gain:g} {options}"
-    card = CARD.format(options=options, trained_on=trained_on, belief=belief)
+    card = CARD.format(options=options, trained_on=trained_on, belief=belief, gain=args.echo_gain)
     save_bundle(args.out, manifest, extras={"README.md": card.encode()})
     print(f"{args.out}: {settings}")
 
