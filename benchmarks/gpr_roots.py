@@ -63,9 +63,13 @@ def recorded_outcomes(
     return outcomes
 
 
+def saved_scenes(folder: Path, family: str) -> list[Simulated]:
+    return [load_scene(path) for path in sorted(folder.glob(f"{family}-[0-9]*"))]
+
+
 def own_rows(folder: Path, models: dict[str, RootModel]) -> Iterator[list[str]]:
     for family in FAMILIES:
-        scenes = [load_scene(path) for path in sorted(folder.glob(f"{family}-[0-9]*"))]
+        scenes = saved_scenes(folder, family)
         for level_name, level in LEVELS.items() if scenes else ():
             for name, model in models.items() if family == "dry" else [("default", models["default"])]:
                 rng = np.random.default_rng(1)
@@ -76,7 +80,7 @@ def own_rows(folder: Path, models: dict[str, RootModel]) -> Iterator[list[str]]:
 def gain_rows(folder: Path, model: RootModel) -> Iterator[list[str]]:
     """Every scene once at each noise level, as an antenna other than a line source would record it."""
     assert isinstance(model, SeriesFit)
-    scenes = [load_scene(path) for path in sorted(folder.glob("*-[0-9]*"))]
+    scenes = [scene for family in sorted(FAMILIES) for scene in saved_scenes(folder, family)]
     for gain in ECHO_GAINS:
         for given, sizer in (("no", model), ("yes", model.with_echo_gain(gain))):
             rng = np.random.default_rng(3)

@@ -5,24 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from soil_robot.gpr.forward import LIGHT_M_NS, Array
-from soil_robot.gpr.migrate import Candidate, find_candidates, point_echo
-from soil_robot.gpr.patch import (
+from soil_robot.gpr.forward import LIGHT_M_NS, Array, point_echo
+from soil_robot.gpr.geometry import (
     BEFORE,
     INDEX_RANGE,
-    Fit,
-    Patch,
-    Prior,
     aperture_m,
     delay_samples,
     patch_samples,
-    solve,
     typical_ground,
 )
+from soil_robot.gpr.migrate import Candidate, find_candidates
+from soil_robot.gpr.patch import Patch
 from soil_robot.gpr.process import PER_PERIOD, Antenna
+from soil_robot.gpr.solver import LOG_INDEX, LOG_PATH, Fit, Prior, X, solve
 
-X, LOG_PATH, LOG_INDEX = range(3)
-"""The first parameters of every fit: position, depth times refractive index, and that index."""
 TILT, FADE = 3, 4
 """How an unknown target tilts the pulse's spectrum, and how much sooner than modelled its flanks fade."""
 MODEL_ERROR = 0.08

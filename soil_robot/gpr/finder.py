@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from itertools import compress
 
 import numpy as np
 
@@ -38,7 +39,8 @@ class RootFinder:
         """Traces dropped because they had no position, or were not numbers."""
         self.flags: set[str] = set()
         """What was wrong with any line so far."""
-        self._kind = ""
+        self._kind: tuple[float | None, ...] = ()
+        """The setup and the length of the open line's traces; empty once it has ended."""
         self._sequence = self._first_sequence = 0
         self._origin_m = 0.0
         self._opening: list[tuple[Trace, float]] = []
@@ -50,16 +52,17 @@ class RootFinder:
     def push(self, trace: Trace, odometer_m: float = math.nan) -> list[Root]:
         """`odometer_m`, the signed distance driven, places the traces of a radar that has no spacing."""
         by_distance = 0 < trace.setup.trace_spacing_m < math.inf
-        if not (_is_usable(trace) and (by_distance or math.isfinite(odometer_m))):
+        height = _height(trace)
+        if math.isnan(height) or not (by_distance or math.isfinite(odometer_m)):
             self.unplaced += 1
             return []
         roots = []
-        kind = f"{trace.setup} {len(trace.samples)}"  # As text, since NaN is not equal to itself.
+        kind = _kind_of(trace)
         if kind != self._kind or trace.sequence < self._sequence:
             roots = self.flush()
             self._kind, self._first_sequence, self._origin_m = kind, trace.sequence, odometer_m
             self._track = None
-        elif self._track and np.ptp(trace.samples) > WAKING * self._track.filter.height:
+        elif self._track and height > WAKING * self._track.filter.height:
             roots, self._track = self._finish(self._track), None
         self._sequence = trace.sequence
         steps = trace.sequence - self._first_sequence
@@ -74,7 +77,7 @@ class RootFinder:
         roots = self._open() if self._opening else []
         if self._track and self._kind:
             roots += self._finish(self._track)
-        self._kind = ""
+        self._kind = ()
         return roots
 
     def radargram(self) -> Array:
@@ -90,12 +93,11 @@ class RootFinder:
         first, start_m = opening[0]
         if trace_filter := Filter.design(np.array([trace.samples for trace, _ in opening]), first.setup):
             self._begin(Track(trace_filter, start_m))
-        return [
-            root
-            for trace, position_m in opening
-            if self._track
-            for root in self._add(self._track, trace, position_m)
-        ]
+        roots = []
+        for trace, position_m in opening:
+            if self._track:  # Turning back replaces it.
+                roots += self._add(self._track, trace, position_m)
+        return roots
 
     def _begin(self, track: Track) -> Track:
         self._track, self._searched_m = track, -math.inf
@@ -130,45 +132,65 @@ class RootFinder:
     def _search(self, track: Track, end_m: float) -> list[Root]:
         """The roots from where the last search ended up to `end_m`."""
         antenna = track.filter.antenna
-        seam_m, first_m = OVERLAP * antenna.wavelength_m, self._searched_m - MARGIN * antenna.wavelength_m
-        columns = [column for column in self._columns if column.along_m >= first_m]
-        if len(columns) < 2:
-            self.flags |= {GprFlag.SPARSE_TRACES} if len(self._columns) > 1 else set()
-            return []
-        live = is_live(np.array([column.samples for column in columns]))
-        columns = [column for column, keep in zip(columns, live, strict=True) if keep]
-        along_m = np.array([column.along_m for column in columns])
-        if len(columns) > 1 and np.median(np.diff(along_m)) > MAX_SPACING * antenna.wavelength_m:
-            self.flags.add(GprFlag.SPARSE_TRACES)
+        columns = self._columns_to_search(antenna.wavelength_m)
         if len(columns) < MIN_TRACES:
             return []
+        along_m = np.array([column.along_m for column in columns])
         section = Section(antenna, along_m, align(np.array([column.samples for column in columns])))
+        seam_m = OVERLAP * antenna.wavelength_m
         roots = []
         for hyperbola in find_hyperbolas(section):
             x_m = track.direction * hyperbola.x_m
-            if not self._searched_m - seam_m <= hyperbola.x_m < end_m or any(
+            reported = any(
                 abs(root.x_m - x_m) < seam_m and abs(root.path_m - hyperbola.path_m) < 3 * seam_m
                 for root in self._roots
-            ):
-                continue
-            if not (size := self.model.size(section, hyperbola, self.permittivity)):
-                continue
-            apex = columns[np.argmin(abs(along_m - hyperbola.x_m))]
-            where = (apex.sequence, apex.stamp_ns, hyperbola.path_m, hyperbola.index)
-            roots.append(
-                Root(x_m, size.depth_m, size.radius_m, tuple(map(str, size.flags)), self.model.id, *where)
             )
+            if reported or not self._searched_m - seam_m <= hyperbola.x_m < end_m:
+                continue
+            if size := self.model.size(section, hyperbola, self.permittivity):
+                apex = columns[np.argmin(abs(along_m - hyperbola.x_m))]
+                root = Root(
+                    x_m=x_m,
+                    depth_m=size.depth_m,
+                    radius_m=size.radius_m,
+                    flags=tuple(map(str, size.flags)),
+                    model_id=self.model.id,
+                    sequence=apex.sequence,
+                    stamp_ns=apex.stamp_ns,
+                    path_m=hyperbola.path_m,
+                    index=hyperbola.index,
+                )
+                roots.append(root)
         roots.sort(key=lambda root: track.direction * root.x_m)
         self._roots.extend(roots)
         return roots
 
+    def _columns_to_search(self, wavelength_m: float) -> list[Column]:
+        """The live ones, from a margin before the last search's end. Flags them if they are too sparse."""
+        first_m = self._searched_m - MARGIN * wavelength_m
+        columns = [column for column in self._columns if column.along_m >= first_m]
+        if len(columns) < 2:
+            if len(self._columns) > 1:
+                self.flags.add(GprFlag.SPARSE_TRACES)
+            return []
+        columns = list(compress(columns, is_live(np.array([column.samples for column in columns]))))
+        steps_m = np.diff([column.along_m for column in columns])
+        if len(steps_m) and np.median(steps_m) > MAX_SPACING * wavelength_m:
+            self.flags.add(GprFlag.SPARSE_TRACES)
+        return columns
 
-def _is_usable(trace: Trace) -> bool:
-    return (
-        4 <= len(trace.samples) <= MAX_SAMPLES
-        and 1e-6 <= trace.setup.interval_ns <= 1e6
-        and bool(abs(trace.samples).max() < MAX_AMPLITUDE)
-    )
+
+def _height(trace: Trace) -> float:
+    """From peak to trough; NaN for a trace that cannot be used."""
+    if not (4 <= len(trace.samples) <= MAX_SAMPLES and 1e-6 <= trace.setup.interval_ns <= 1e6):
+        return math.nan
+    low, high = float(trace.samples.min()), float(trace.samples.max())
+    return high - low if low > -MAX_AMPLITUDE and high < MAX_AMPLITUDE else math.nan
+
+
+def _kind_of(trace: Trace) -> tuple[float | None, ...]:
+    """What the traces of one line share. None stands for NaN, which is not equal to itself."""
+    return len(trace.samples), *[None if math.isnan(value) else value for value in vars(trace.setup).values()]
 
 
 def find_roots(finder: RootFinder, line: Line) -> list[Root]:

@@ -8,7 +8,7 @@ class GprFlag(Flag):
     MORE_PARTS = "more_parts", "The file holds other channels or lines too. Choose one with --part."
     SPARSE_TRACES = (
         "sparse_traces",
-        "Part of the line has too few traces to show a hyperbola, and was not searched. Drive slower.",
+        "Part of the line has too few traces to show a hyperbola, so roots may be missed. Drive slower.",
     )
     OFFSET_ASSUMED = (
         "antenna_offset_assumed",
@@ -41,5 +41,5 @@ class GprFlag(Flag):
     )
     PERMITTIVITY_CONFLICT = (
         "permittivity_conflict",
-        "The hyperbola contradicts the given soil permittivity, which was ignored. Calibrate the probe.",
+        "The hyperbola contradicts the given soil permittivity. Calibrate the probe, or check the value.",
     )

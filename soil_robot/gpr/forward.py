@@ -164,17 +164,31 @@ def _real_matmul(matrix: Array, spectra: Array) -> Array:
     return product.T.reshape(*spectra.shape[:-1], -1)
 
 
+def _bessel_ratios(z: Array, count: int) -> Array:
+    """J(n + 1) / J(n) for n from 0, by a recurrence that is stable downward. The last few are rough."""
+    ratios, twice = np.zeros((count + 1, *z.shape), complex), 2 / z
+    for n in range(count, 0, -1):
+        ratios[n - 1] = 1 / (n * twice - ratios[n])
+    return ratios[:count]
+
+
+def hankels(z: Array) -> tuple[Array, Array]:
+    """H0 and H1 of the second kind, just below the real axis. Importing SciPy's takes 24 MB."""
+    ratios = _bessel_ratios(z, 2 * (8 + int(abs(z).max())))
+    over_j0, n = np.cumprod(ratios, 0), np.arange(1, len(ratios) + 1)
+    j0 = np.exp(1j * z) / (1 + 2 * np.tensordot(1j**n, over_j0, 1))  # The Jacobi-Anger expansion.
+    neumann = np.tensordot(4 * (-1.0) ** (n[1::2] // 2) / n[1::2], over_j0[1::2], 1)
+    h0 = j0 * (1 - 2j / np.pi * (np.log(z / 2) + np.euler_gamma - neumann))
+    return h0, ratios[0] * h0 + 2j / (np.pi * z * j0)  # By the Wronskian.
+
+
 def scattering(k_soil: Array, k_root: Array, radius_m: float | Array, orders: int) -> Array:
     """... x orders 0 to n: the outgoing wave of a cylinder, for a unit incoming one."""
-    from scipy.special import hankel2
-
     both = np.array(np.broadcast_arrays(k_soil * radius_m, k_root * radius_m))
-    # Recurrences are far cheaper than library calls. J(n + 1) / J(n) is stable downward, and H(n) upward.
-    ratios, twice = [np.zeros_like(both)], 2 / both
-    for n in range(orders + 6 + int(1.3 * abs(both).max()), 0, -1):
-        ratios.append(1 / (n * twice - ratios[-1]))
-    outer, inner = np.stack(ratios[: -orders - 2 : -1], 1)
-    waves = [hankel2(0, both[0]), hankel2(1, both[0])]
+    # Recurrences are far cheaper than library calls. That of H(n) is stable upward.
+    twice = 2 / both
+    outer, inner = _bessel_ratios(both, orders + 6 + int(1.3 * abs(both).max()))[: orders + 1].swapaxes(0, 1)
+    waves = list(hankels(both[0]))
     for n in range(1, orders + 1):
         waves.append(n * twice[0] * waves[-1] - waves[-2])
     lower, upper = np.array(waves[:-1]), np.array(waves[1:])
@@ -211,6 +225,12 @@ def echo(
     scattered = scattering(ground.k, band.wavenumber(root), radius_m, orders)
     sent, received = legs[..., : len(along_m)], legs[..., len(along_m) :]
     return (outgoing(response(scattered, ground.bounce(centre_m, orders)), sent) * received).sum(0).T
+
+
+def point_echo(ground: HalfSpace, centre_m: float, along_m: Array, offset_m: float) -> Array:
+    """Traces x frequencies, up to a factor: the echo of a target much smaller than a wavelength."""
+    (legs,) = ground.legs(centre_m, antennas(along_m, offset_m), 0)
+    return (legs[:, : len(along_m)] * legs[:, len(along_m) :]).T
 
 
 def ricker(band: Band, centre_ghz: float, peak_ns: float) -> Array:

@@ -8,10 +8,11 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from soil_robot.gpr import forward
-from soil_robot.gpr.detect import LOG_INDEX, LOG_PATH, Hyperbola, X
-from soil_robot.gpr.forward import LIGHT_M_NS, Array, Band, HalfSpace, Medium
-from soil_robot.gpr.migrate import point_echo
-from soil_robot.gpr.patch import INDEX_RANGE, Fit, Patch, Prior, band_for, solve, typical_ground, typical_soil
+from soil_robot.gpr.detect import Hyperbola
+from soil_robot.gpr.forward import LIGHT_M_NS, Array, Band, HalfSpace, Medium, point_echo
+from soil_robot.gpr.geometry import INDEX_RANGE, band_for, typical_ground, typical_soil
+from soil_robot.gpr.patch import Patch
+from soil_robot.gpr.solver import LOG_INDEX, LOG_PATH, Fit, Prior, X, solve
 
 LOG_RADIUS, ROOT_PERMITTIVITY, LOG_SOIL_LOSS, LOG_ROOT_LOSS, LOG_OFFSET = range(3, 8)
 PULSE_TERMS = 6
@@ -142,9 +143,8 @@ def linearise(patch: Patch, values: Array) -> tuple[Array, Array]:
     by_sender, by_receiver = change(wide[2:] + wide[:-2]) * (0.5j * ground.k)
     by_path = change(wide[2:] - wide[:-2]).sum(0) * (ground.k / 2 * centre_m)
     pairs = (sent * received[::-1] * forward.signs(orders)[:, None, None]).transpose(1, 0, 2)
-    by_order = ((np.array(nudged) - own) / NUDGE)[..., abs(np.arange(-orders, orders + 1))].astype(
-        np.complex64
-    )
+    by_order = ((np.array(nudged) - own) / NUDGE).astype(np.complex64)
+    by_order = by_order[..., abs(np.arange(-orders, orders + 1))]
     by_radius, by_root, by_index = (by_order.transpose(1, 0, 2) @ pairs).transpose(1, 2, 0)
     source = patch.source(ground, offset_m)
     by_index += change(denser.legs(centre_m / up, places, orders) - legs).sum(0) / NUDGE

@@ -5,18 +5,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from soil_robot.gpr.forward import Array, HalfSpace, antennas, ricker
+from soil_robot.gpr.forward import Array, HalfSpace, point_echo, ricker
+from soil_robot.gpr.geometry import AFTER, BEFORE, aperture_m, delay_samples, patch_samples, typical_ground
 from soil_robot.gpr.noise import Noise
-from soil_robot.gpr.patch import (
-    AFTER,
-    BEFORE,
-    NOISE_FLOOR,
-    aperture_m,
-    delay_samples,
-    patch_samples,
-    typical_ground,
-)
+from soil_robot.gpr.patch import NOISE_FLOOR
 from soil_robot.gpr.process import DIRECT, DIRECT_TAPER, LEAD, PER_PERIOD, Antenna, slope
 
 INDICES = np.geomspace(1.65, 5.2, 13)
@@ -28,6 +22,8 @@ CELLS = 280
 CYCLES = (0.3, 2.1)
 """The band that is compared, as multiples of the pulse's frequency."""
 MIN_SCORE = 4.8
+PEAK_REACH = (2, 3)
+"""A candidate scores highest within so many paths and so many apexes on either side."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +50,14 @@ class _Layer:
     """Indices x paths x frequencies."""
 
 
-def point_echo(ground: HalfSpace, centre_m: float, along_m: Array, offset_m: float) -> Array:
-    """Traces x frequencies, up to a factor: the echo of a target much smaller than a wavelength."""
-    (legs,) = ground.legs(centre_m, antennas(along_m, offset_m), 0)
-    return (legs[:, : len(along_m)] * legs[:, len(along_m) :]).T
+@lru_cache(maxsize=len(INDICES))
+def _soil(antenna: Antenna, index: float) -> tuple[HalfSpace, Array, float]:
+    """A typical ground, a pulse for it, and the time in samples at which an aligned trace begins."""
+    ground = typical_ground(antenna, index)
+    pulse = ricker(ground.band, antenna.ghz, 0.0)
+    direct_at = np.arange(-LEAD, LEAD + 2 * PER_PERIOD)
+    direct = (pulse * ground.direct(antenna.offset_m)) @ ground.band.to_time(direct_at * antenna.step_ns)
+    return ground, pulse, np.average(direct_at, weights=abs(direct) ** 4) - LEAD
 
 
 @lru_cache(maxsize=2 * len(PATH_EDGES))
@@ -77,12 +77,8 @@ def _layer(antenna: Antenna, number: int) -> _Layer:
 
     templates, to_path = [], []
     for index in INDICES:
-        ground = typical_ground(antenna, index)
+        ground, pulse, zero = _soil(antenna, index)
         band = ground.band
-        pulse = ricker(band, antenna.ghz, 0.0)
-        direct_at = np.arange(-LEAD, LEAD + 2 * PER_PERIOD)
-        direct = (pulse * ground.direct(antenna.offset_m)) @ band.to_time(direct_at * antenna.step_ns)
-        zero = np.average(direct_at, weights=abs(direct) ** 4) - LEAD
         own = np.array(patch_samples(antenna, middle_m, index))
         spectra = point_echo(ground, middle_m / index, along_m, antenna.offset_m) * pulse * band.omega
         echo = (spectra @ band.to_time((own + zero) * antenna.step_ns)).real
@@ -103,8 +99,6 @@ def _layer(antenna: Antenna, number: int) -> _Layer:
 
 def find_candidates(antenna: Antenna, x_m: Array, rows: Array) -> list[Candidate]:
     """Strongest first. A score is roughly the echo's amplitude over the noise's, summed along it."""
-    import cv2
-
     weighted, weights = _weighted(antenna, x_m, rows)
     cell_m = antenna.wavelength_m / CELLS_PER_WAVELENGTH
     cells = (x_m - x_m[0]) / cell_m
@@ -126,27 +120,28 @@ def find_candidates(antenna: Antenna, x_m: Array, rows: Array) -> list[Candidate
         layer = _layer(antenna, number)
         count = layer.templates.shape[-1]
         part = spectrum[:count, layer.samples.start : layer.samples.stop]
-        image = (layer.to_path @ (layer.templates * (part @ layer.from_time[: part.shape[1]]).T)).reshape(
-            -1, count
-        )
-        power = np.sum(
-            (np.concatenate([image.real, image.imag]) @ back[:count]).reshape(
-                2, len(INDICES), -1, len(apexes)
-            )
-            ** 2,
-            0,
-        )
+        matched = layer.templates * (part @ layer.from_time[: part.shape[1]]).T
+        image = (layer.to_path @ matched).reshape(-1, count)
+        real_and_imaginary = np.concatenate([image.real, image.imag]) @ back[:count]
+        power = np.sum(real_and_imaginary.reshape(2, len(INDICES), -1, len(apexes)) ** 2, 0)
         power *= (4 / (layer.energy @ weight)).astype(np.float32)[:, None, None]
         powers.append(power)
         paths_m.append(layer.paths_m)
     power, path_m = np.concatenate(powers, 1), np.concatenate(paths_m)
     score = np.sqrt(power.max(0))
-    peaks = np.argwhere((score > MIN_SCORE) & (score == cv2.dilate(score, np.ones((5, 7), np.uint8))))
     found = (
         Candidate(x_m[0] + apexes[j] * cell_m, path_m[i], INDICES[power[:, i, j].argmax()], score[i, j])
-        for i, j in peaks
+        for i, j in _peaks(score)
     )
     return sorted(found, key=lambda candidate: -candidate.score)
+
+
+def _peaks(score: Array) -> Array:
+    """The places of the local maxima that reach `MIN_SCORE`."""
+    padded = np.pad(score, [(reach, reach) for reach in PEAK_REACH])
+    around = sliding_window_view(padded, [2 * reach + 1 for reach in PEAK_REACH])
+    high = score > MIN_SCORE
+    return np.argwhere(high)[score[high] == around[high].max((1, 2))]
 
 
 def _waves(wavenumbers: Array, cells: Array) -> Array:

@@ -1,64 +1,19 @@
-"""The traces round one target, and the least-squares fit of a model to them."""
+"""The traces round one target, with their pulse and their noise."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from soil_robot.gpr.forward import LIGHT_M_NS, Array, Band, HalfSpace, Medium, fast_exp, ricker
+from soil_robot.gpr.forward import LIGHT_M_NS, Array, Band, HalfSpace, fast_exp, ricker
+from soil_robot.gpr.geometry import band_for, typical_ground
 from soil_robot.gpr.noise import Noise, cosines
 from soil_robot.gpr.process import DIRECT, DIRECT_TAPER, LEAD, PER_PERIOD, Antenna, advance, lateness, slope
 
-BEFORE, AFTER = 16, 38
-"""Samples of a patch before and after the apex."""
 BACKGROUND_TERMS = 2
 PULSE_SHAPES = 7
-SETTLED = 16
-"""A step shorter than four standard deviations is as good as linear, and is the last."""
 NOISE_FLOOR = 2e-4
 """Of the direct wave: no radar is quieter, and the model is no truer."""
-INDEX_RANGE = (1.35, 6.5)
-"""Of the soil's refractive index, the square root of its permittivity."""
-
-
-@lru_cache(maxsize=16)
-def _band(ghz: float, densest: float) -> Band:
-    return Band(ghz, 9.5 / ghz, densest)
-
-
-def band_for(antenna: Antenna, index: float) -> Band:
-    return _band(antenna.ghz, 9.0 if index < 2.7 else 30.0)
-
-
-def typical_soil(index: float) -> Medium:
-    """Wetter soil conducts more."""
-    return Medium(index**2, 0.0016 * (index**2 / 4.5) ** 1.6)
-
-
-def typical_ground(antenna: Antenna, index: float) -> HalfSpace:
-    return HalfSpace(band_for(antenna, index), typical_soil(index))
-
-
-def delay_samples(
-    antenna: Antenna, along_m: Array | float, path_m: Array | float, index: Array | float
-) -> Array:
-    """How long after the direct wave an echo comes, by straight rays. `path_m` is depth times index."""
-    half = index * antenna.offset_m / 2
-    way = np.hypot(path_m, index * along_m + half) + np.hypot(path_m, index * along_m - half)
-    return (way - 2 * half) / LIGHT_M_NS / antenna.step_ns
-
-
-def aperture_m(antenna: Antenna, path_m: float, index: float) -> float:
-    """How far from the apex an echo is still strong, and within a patch's time."""
-    reach_m = math.sqrt((path_m + 2.2 * antenna.wavelength_m) ** 2 - path_m**2) / index
-    return min(antenna.wavelength_m, 0.45 * antenna.wavelength_m + 1.3 * path_m / index, reach_m)
-
-
-def patch_samples(antenna: Antenna, path_m: float, index: float) -> range:
-    apex = LEAD + round(float(delay_samples(antenna, 0.0, path_m, index)))
-    return range(apex - BEFORE, apex + AFTER)
 
 
 @lru_cache(maxsize=16)
@@ -72,6 +27,8 @@ def _pulse_basis(band: Band) -> tuple[Array, Array]:
 
 
 class Patch:
+    """Call `refresh` first: it measures the noise, and sets `data`, the whitened traces."""
+
     def __init__(self, antenna: Antenna, x_m: Array, rows: Array, samples: range) -> None:
         self.antenna, self.x_m = antenna, x_m
         self.span = slice(samples.start, min(samples.stop, rows.shape[1]))
@@ -157,59 +114,3 @@ class Patch:
     def whiten(self, echoes: Array) -> Array:
         white = self._across @ (echoes.reshape(-1, len(self._down)) @ self._down).reshape(echoes.shape)
         return white.reshape(*echoes.shape[:-2], -1).astype(float)
-
-
-@dataclass(frozen=True, eq=False)
-class Prior:
-    """Independent normal beliefs about a model's parameters, and how far one step may move each."""
-
-    mean: Array
-    sd: Array
-    max_step: Array
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    values: Array
-    covariance: Array
-    echo: Array
-
-    def sd(self, slopes: Mapping[int, float]) -> float:
-        """Of a quantity that has these slopes by some of the parameters."""
-        chosen, weights = list(slopes), np.array(list(slopes.values()))
-        return math.sqrt(max(weights @ self.covariance[np.ix_(chosen, chosen)] @ weights, 0))
-
-    def given(self, parameter: int, value: float, sd: float) -> "Fit":
-        """The fit once an outside measurement of one parameter is taken in."""
-        gain = self.covariance[parameter] / (self.covariance[parameter, parameter] + sd**2)
-        values = self.values + gain * (value - self.values[parameter])
-        return Fit(values, self.covariance - np.outer(gain, self.covariance[parameter]), self.echo)
-
-
-Linearise = Callable[[Array], tuple[Array, Array]]
-"""From parameters to the nearest that are possible, and the spectra there followed by their derivatives."""
-
-
-def solve(
-    patch: Patch, linearise: Linearise, start: Array, prior: Prior, *, steps: tuple[int, int], realign: bool
-) -> Fit:
-    """Gauss-Newton, which learns the pulse and the noise as it goes. `steps` are the fewest and the most."""
-    values, last = start, np.zeros_like(start)
-    damping = 1.0
-    for count in range(1, steps[1] + 1):
-        values, spectra = linearise(values)
-        echoes = patch.render(spectra)
-        white = patch.whiten(echoes)
-        precision = white[1:] @ white[1:].T + np.diag(prior.sd**-2.0)
-        covariance = np.linalg.inv(precision)
-        step = covariance @ (white[1:] @ (patch.data - white[0]) + (prior.mean - values) / prior.sd**2)
-        settled = step @ precision @ step < SETTLED
-        damping = damping / 2 if step @ precision @ last < 0 else min(1.5 * damping, 1.0)
-        last = step = step * min(damping, 1 / np.max(abs(step) / prior.max_step + 1e-12))
-        values = values + step
-        echo = echoes[0] + np.tensordot(step.astype(np.float32), echoes[1:], 1)
-        if (settled and count >= steps[0]) or count == steps[1]:
-            break
-        if count < steps[0] or count % 2 == 0:
-            patch.refresh(echo, realign=realign and count < steps[0])
-    return Fit(values, covariance, echo)

@@ -9,7 +9,7 @@ import numpy as np
 from soil_robot.core.errors import InputError
 from soil_robot.gpr.formats import Line
 from soil_robot.gpr.forward import LIGHT_M_NS, Array
-from soil_robot.gpr.patch import aperture_m, delay_samples
+from soil_robot.gpr.geometry import aperture_m, delay_samples
 from soil_robot.gpr.process import LEAD, MAX_AMPLITUDE, OPENING_TRACES, PER_PERIOD, Antenna, Filter, enhance
 from soil_robot.gpr.root import Root
 

@@ -9,12 +9,13 @@ from pydantic import BaseModel, Field
 
 from soil_robot.core.bundle import Bundle
 from soil_robot.core.estimate import Z90, Estimate
-from soil_robot.gpr.detect import LOG_INDEX, LOG_PATH, WORTH_REPORTING, Hyperbola, Section
+from soil_robot.gpr.detect import WORTH_REPORTING, Hyperbola, Section
 from soil_robot.gpr.flags import GprFlag
 from soil_robot.gpr.inversion import LOG_OFFSET, LOG_RADIUS, ROOT_PERMITTIVITY, RootBelief, fit_root
-from soil_robot.gpr.patch import Fit, Patch
+from soil_robot.gpr.patch import Patch
 from soil_robot.gpr.process import Antenna
 from soil_robot.gpr.sizing import Coverage, Size, depth_alone, with_permittivity
+from soil_robot.gpr.solver import LOG_INDEX, LOG_PATH, Fit
 
 CLUTTERED = 0.02
 """The error of the measured pulse at which the second of each pair of factors applies in full."""
@@ -68,36 +69,40 @@ class SeriesFit:
         section.take(hyperbola, np.zeros_like(point.echo))
         patch = section.patch(hyperbola.traces, hyperbola.samples)
         patch.echo_gain = self.settings.echo_gain
-        (least, fit), *rivals = fit_root(patch, hyperbola, self.settings.root)
+        belief = self.settings.root
+        (least, fit), *others = fit_root(patch, hyperbola, belief)
         as_nothing, as_point, as_root = (
             patch.misfit(echo) for echo in (0 * point.echo, point.echo, fit.echo)
         )
         if as_nothing - min(as_point, as_root) < 0.6 * WORTH_REPORTING.snr**2:
             return None  # It was part of a stronger neighbour's echo, which has been taken away since.
-        belief = self.settings.root
         unlikely = abs(fit.values[ROOT_PERMITTIVITY] - belief.permittivity) > 10 * belief.permittivity_sd
         if unlikely or as_root - as_point > 25 + 0.05 * (as_nothing - as_point):
             section.take(hyperbola, point.echo)
             return depth_alone(antenna, point, permittivity, GprFlag.POOR_FIT)
         section.take(hyperbola, fit.echo)
 
-        clutter, knows_gain = patch.pulse_error(fit.echo), self._knows_gain(patch, fit)
-        fit, flags = with_permittivity(_with_usual_offset(antenna, fit), permittivity)
-        if flags and permittivity and not permittivity.sd:  # No root's echo is like this in such a soil.
+        rivals = [rival for cost, rival in others if cost < least + RIVAL_COST]
+        weighed, conflict = with_permittivity(_with_usual_offset(antenna, fit), permittivity)
+        if conflict and permittivity and not permittivity.sd:  # No root's echo is like this in such a soil.
             return depth_alone(antenna, point, permittivity, GprFlag.POOR_FIT)
+        size = self._sized(patch, weighed, rivals, conflict)
+        if size.radius_m and not self._knows_gain(patch, fit):
+            return Size(size.depth_m, _at_any_gain(size.radius_m), (GprFlag.ECHO_GAIN_UNKNOWN, *size.flags))
+        return size
+
+    def _sized(self, patch: Patch, fit: Fit, rivals: list[Fit], flags: tuple[str, ...]) -> Size:
+        clutter = patch.pulse_error(fit.echo)
         depth, radius = self._estimates(fit, clutter)
-        for cost, rival in rivals:
-            if cost < least + RIVAL_COST:
-                depth, radius = map(_stretched, (depth, radius), self._estimates(rival, clutter))
+        for rival in rivals:
+            depth, radius = map(_stretched, (depth, radius), self._estimates(rival, clutter))
         soil = math.exp(2 * fit.values[LOG_INDEX])
-        if not antenna.offset_known:
+        if not patch.antenna.offset_known:
             flags += (GprFlag.OFFSET_ASSUMED,)
-        if 1 / LOW_CONTRAST < soil / belief.permittivity < LOW_CONTRAST:
+        if 1 / LOW_CONTRAST < soil / self.settings.root.permittivity < LOW_CONTRAST:
             flags += (GprFlag.LOW_CONTRAST,)
         if not (self.coverage.has_place(depth.value, soil) and self.coverage.has_radius(radius)):
             return Size(depth, None, (GprFlag.TARGET_OUT_OF_RANGE, *flags))
-        if not knows_gain:
-            return Size(depth, _at_any_gain(radius), (GprFlag.ECHO_GAIN_UNKNOWN, *flags))
         return Size(depth, radius, flags)
 
     def _knows_gain(self, patch: Patch, fit: Fit) -> bool:

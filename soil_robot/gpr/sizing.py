@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from soil_robot.core.estimate import Z90, Estimate
-from soil_robot.gpr.detect import LOG_INDEX, LOG_PATH
 from soil_robot.gpr.flags import GprFlag
-from soil_robot.gpr.patch import Fit
 from soil_robot.gpr.process import Antenna
+from soil_robot.gpr.solver import LOG_INDEX, LOG_PATH, Fit
 
 TIME_ZERO_SD = 0.1
 """Wavelengths in the soil. An unknown target's size and phase, and a real antenna's delay, blur its top."""

@@ -1,6 +1,6 @@
 """Traces in the order they were taken, to filtered traces in order along the ground."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,6 +23,16 @@ class Column:
     stamp_ns: int
 
 
+@dataclass
+class _Cell:
+    """The first of the traces in a cell, and the sums over them all."""
+
+    first: Trace
+    along_m: float
+    samples: Array
+    count: int = 1
+
+
 class Track:
     """Averages traces that lie closer than a cell, as they do at a stop, and keeps their true positions."""
 
@@ -31,8 +41,7 @@ class Track:
         self.filter, self.direction = trace_filter, direction
         self._cell_m = trace_filter.antenna.wavelength_m / CELLS_PER_WAVELENGTH
         self._start_m = self._opened_m = direction * start_m
-        self._sum: Column | None = None
-        self._count = 0
+        self._cell: _Cell | None = None
 
     def turned_back(self, position_m: float) -> bool:
         """Whether the antenna has backed out of the track's start, or a long way over it."""
@@ -45,21 +54,18 @@ class Track:
         if along_m < self._opened_m - self._cell_m / 4:
             return None
         finished = self.close() if along_m >= self._opened_m + self._cell_m else None
-        samples = self.filter(trace.samples).astype(float)
-        if self._sum is None:
-            self._sum, self._opened_m = Column(along_m, samples, trace.sequence, trace.stamp_ns), along_m
+        samples = self.filter(trace.samples)
+        if cell := self._cell:
+            cell.along_m += along_m
+            cell.samples += samples
+            cell.count += 1
         else:
-            self._sum = replace(
-                self._sum, along_m=self._sum.along_m + along_m, samples=self._sum.samples + samples
-            )
-        self._count += 1
+            self._cell, self._opened_m = _Cell(trace, along_m, samples.astype(float)), along_m
         return finished
 
     def close(self) -> Column | None:
-        total, count = self._sum, self._count
-        self._sum, self._count = None, 0
-        if total is None:
+        cell, self._cell = self._cell, None
+        if cell is None:
             return None
-        return Column(
-            total.along_m / count, (total.samples / count).astype(np.float32), total.sequence, total.stamp_ns
-        )
+        mean = (cell.samples / cell.count).astype(np.float32)
+        return Column(cell.along_m / cell.count, mean, cell.first.sequence, cell.first.stamp_ns)

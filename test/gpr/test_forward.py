@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from scipy.special import h2vp, hankel2, jv, jvp
 
 from benchmarks.gpr_forward import relative_errors
-from soil_robot.gpr.forward import Band, HalfSpace, Medium, echo, ricker, scattering
+from soil_robot.gpr.forward import Band, HalfSpace, Medium, echo, hankels, ricker, scattering
+from soil_robot.gpr.geometry import patch_samples
 from soil_robot.gpr.inversion import linearise
-from soil_robot.gpr.patch import Patch, patch_samples
+from soil_robot.gpr.patch import Patch
 from soil_robot.gpr.process import Filter
 from soil_robot.sim.radar import simulate_line
 
@@ -35,6 +36,12 @@ def test_the_recurrences_give_the_textbook_coefficients(radius_m, soil, root):
     ratio = inner * jvp(n, inner) / (outer * jv(n, inner))
     textbook = -(jvp(n, outer) - ratio * jv(n, outer)) / (h2vp(n, outer) - ratio * hankel2(n, outer))
     np.testing.assert_allclose(scattering(k_soil, k_root, radius_m, 6), textbook, rtol=1e-3, atol=1e-6)
+
+
+@given(st.floats(1e-3, 40), st.floats(1e-3, 4))
+def test_the_hankel_functions_are_scipys(real, loss):
+    z = np.array([real - 1j * min(loss, 3 * real)])
+    np.testing.assert_allclose(hankels(z), [hankel2(0, z), hankel2(1, z)], rtol=1e-7)
 
 
 def test_an_echo_is_even_along_the_line_and_needs_contrast():

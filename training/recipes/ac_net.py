@@ -86,7 +86,8 @@ def main(argv: Sequence[str]) -> None:
             truth.append((simulated[0].depth_m, simulated[0].radius_m))
         collector.seen.clear()
     echoes, labels = noisy_apexes(scenes, DRAWS, rng)
-    nets = [train(echoes, column, count // 30 * DRAWS, args.samples, args.steps) for column in labels.T]
+    checks = count // 30 * DRAWS
+    nets = [train(echoes, column, checks, args.samples, args.steps, args.seed) for column in labels.T]
 
     ratios, held_out = map(np.array, zip(*detected, strict=True))
     errors = abs(np.column_stack([predict(net, held_out) for net in nets]) - truth)

@@ -1,0 +1,52 @@
+"""Where and when a target's echo lies, and the soil that is assumed until a fit knows better."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from soil_robot.gpr.forward import LIGHT_M_NS, Array, Band, HalfSpace, Medium
+from soil_robot.gpr.process import LEAD, Antenna
+
+BEFORE, AFTER = 16, 38
+"""Samples of a patch before and after the apex."""
+INDEX_RANGE = (1.35, 6.5)
+"""Of the soil's refractive index, the square root of its permittivity."""
+
+
+@lru_cache(maxsize=16)
+def _band(ghz: float, densest: float) -> Band:
+    return Band(ghz, 9.5 / ghz, densest)
+
+
+def band_for(antenna: Antenna, index: float) -> Band:
+    return _band(antenna.ghz, 9.0 if index < 2.7 else 30.0)
+
+
+def typical_soil(index: float) -> Medium:
+    """Wetter soil conducts more."""
+    return Medium(index**2, 0.0016 * (index**2 / 4.5) ** 1.6)
+
+
+def typical_ground(antenna: Antenna, index: float) -> HalfSpace:
+    return HalfSpace(band_for(antenna, index), typical_soil(index))
+
+
+def delay_samples(
+    antenna: Antenna, along_m: Array | float, path_m: Array | float, index: Array | float
+) -> Array:
+    """How long after the direct wave an echo comes, by straight rays. `path_m` is depth times index."""
+    half = index * antenna.offset_m / 2
+    way = np.hypot(path_m, index * along_m + half) + np.hypot(path_m, index * along_m - half)
+    return (way - 2 * half) / LIGHT_M_NS / antenna.step_ns
+
+
+def aperture_m(antenna: Antenna, path_m: float, index: float) -> float:
+    """How far from the apex an echo is still strong, and within a patch's time."""
+    reach_m = math.sqrt((path_m + 2.2 * antenna.wavelength_m) ** 2 - path_m**2) / index
+    return min(antenna.wavelength_m, 0.45 * antenna.wavelength_m + 1.3 * path_m / index, reach_m)
+
+
+def patch_samples(antenna: Antenna, path_m: float, index: float) -> range:
+    apex = LEAD + round(float(delay_samples(antenna, 0.0, path_m, index)))
+    return range(apex - BEFORE, apex + AFTER)

@@ -1,0 +1,71 @@
+"""The least-squares fit of a model to a patch."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from soil_robot.gpr.forward import Array
+from soil_robot.gpr.patch import Patch
+
+X, LOG_PATH, LOG_INDEX = range(3)
+"""The first parameters of every fit: position, depth times refractive index, and that index."""
+SETTLED = 16
+"""A step shorter than four standard deviations is as good as linear, and is the last."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """Independent normal beliefs about a model's parameters, and how far one step may move each."""
+
+    mean: Array
+    sd: Array
+    max_step: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    values: Array
+    covariance: Array
+    echo: Array
+
+    def sd(self, slopes: Mapping[int, float]) -> float:
+        """Of a quantity that has these slopes by some of the parameters."""
+        chosen, weights = list(slopes), np.array(list(slopes.values()))
+        return math.sqrt(max(weights @ self.covariance[np.ix_(chosen, chosen)] @ weights, 0))
+
+    def given(self, parameter: int, value: float, sd: float) -> "Fit":
+        """The fit once an outside measurement of one parameter is taken in."""
+        gain = self.covariance[parameter] / (self.covariance[parameter, parameter] + sd**2)
+        values = self.values + gain * (value - self.values[parameter])
+        return Fit(values, self.covariance - np.outer(gain, self.covariance[parameter]), self.echo)
+
+
+Linearise = Callable[[Array], tuple[Array, Array]]
+"""From parameters to the nearest that are possible, and the spectra there followed by their derivatives."""
+
+
+def solve(
+    patch: Patch, linearise: Linearise, start: Array, prior: Prior, *, steps: tuple[int, int], realign: bool
+) -> Fit:
+    """Gauss-Newton, which learns the pulse and the noise as it goes. `steps` are the fewest and the most."""
+    values, last = start, np.zeros_like(start)
+    damping = 1.0
+    for count in range(1, steps[1] + 1):
+        values, spectra = linearise(values)
+        echoes = patch.render(spectra)
+        white = patch.whiten(echoes)
+        precision = white[1:] @ white[1:].T + np.diag(prior.sd**-2.0)
+        covariance = np.linalg.inv(precision)
+        step = covariance @ (white[1:] @ (patch.data - white[0]) + (prior.mean - values) / prior.sd**2)
+        settled = step @ precision @ step < SETTLED
+        damping = damping / 2 if step @ precision @ last < 0 else min(1.5 * damping, 1.0)
+        last = step = step * min(damping, 1 / np.max(abs(step) / prior.max_step + 1e-12))
+        values = values + step
+        echo = echoes[0] + np.tensordot(step.astype(np.float32), echoes[1:], 1)
+        if (settled and count >= steps[0]) or count == steps[1]:
+            break
+        if count < steps[0] or count % 2 == 0:
+            patch.refresh(echo, realign=realign and count < steps[0])
+    return Fit(values, covariance, echo)
