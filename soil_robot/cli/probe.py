@@ -1,7 +1,6 @@
 """`soil-robot probe`: read a probe, calibrate a site, convert readings."""
 
 import argparse
-import dataclasses
 import math
 import sys
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from soil_robot.cli.common import Commands, add_json_flag, print_json
 
 if TYPE_CHECKING:
     from soil_robot.core.moisture import Moisture
+    from soil_robot.probe.reading import Reading
 
 ALIASES = {"default": "hierarchical", "published": "tradaboost", "topp": "factory"}
 
@@ -77,11 +77,8 @@ def run_convert(args: argparse.Namespace) -> None:
     if args.json:
         print_json([_as_json(result) for result in results])
     else:
-        print("row,vwc_pct,low_pct,high_pct,flags")
-        for row, result in enumerate(results, 1):
-            water = result.water
-            numbers = [f"{100 * x:.2f}" for x in (water.value, water.low, water.high)] if water else [""] * 3
-            print(row, *numbers, " ".join(result.flags), sep=",")
+        rows = (_as_csv(row, result) for row, result in enumerate(results, 1))
+        print("\n".join(["row,vwc_pct,low_pct,high_pct,flags", *rows]))
     _explain(results)
 
 
@@ -93,14 +90,7 @@ def run_read(args: argparse.Namespace) -> None:
     with open_probe(args.port, args.profile, address=args.address, baud=args.baud) as probe:
         readings = read_settled(probe, args.wait)
     results = calibration.convert(readings)
-    values = [
-        {
-            name: x
-            for name, x in dataclasses.asdict(reading).items()
-            if isinstance(x, float) and not math.isnan(x)
-        }
-        for reading in readings
-    ]
+    values = list(map(_numbers, readings))
     if args.json:
         print_json([_as_json(result) | {"reading": raw} for result, raw in zip(results, values, strict=True)])
     else:
@@ -118,6 +108,17 @@ def run_profiles(_: argparse.Namespace) -> None:
 
     for name in shipped_profiles():
         print(f"{name:20}{load_profile(name).description}")
+
+
+def _numbers(reading: "Reading") -> dict[str, float]:
+    """Those that the probe gave."""
+    return {name: x for name, x in vars(reading).items() if isinstance(x, float) and not math.isnan(x)}
+
+
+def _as_csv(row: int, result: "Moisture") -> str:
+    water = result.water
+    numbers = f"{100 * water.value:.2f},{100 * water.low:.2f},{100 * water.high:.2f}" if water else ",,"
+    return f"{row},{numbers},{' '.join(result.flags)}"
 
 
 def _as_json(result: "Moisture") -> dict[str, object]:

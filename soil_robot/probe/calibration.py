@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -13,12 +14,9 @@ from soil_robot.core.moisture import Moisture
 from soil_robot.core.resources import Methods, shipped_model
 from soil_robot.probe.curve import ROW_DEPTHS_M, Curve
 from soil_robot.probe.flags import REFUSALS, ProbeFlag
-from soil_robot.probe.physics import soil_permittivity
 from soil_robot.probe.reading import Reading
 from soil_robot.probe.signals import Signal, factory_vwc, join_flags, screen, signal_column, signal_value
 from soil_robot.probe.tradaboost import network_input
-
-__all__ = ["Calibration", "load_calibration", "soil_permittivity"]
 
 FACTORY_SD = 0.083
 """The median of published errors of uncalibrated probes, which docs/calibration.md lists."""
@@ -37,21 +35,25 @@ class Settings(BaseModel, frozen=True, allow_inf_nan=False):
     for_site: bool = True
 
 
-class Calibration:
-    """The factory curve. A subclass answers from a bundle."""
-
-    id = "factory"
+class Calibration(Protocol):
+    id: str
 
     def convert(self, readings: Sequence[Reading]) -> list[Moisture]:
         """One water content a reading. A bad reading is refused with a flag, and never raises."""
+
+
+class FactoryCurve:
+    id = "factory"
+
+    def convert(self, readings: Sequence[Reading]) -> list[Moisture]:
         results = []
         for reading, vwc in zip(readings, factory_vwc(readings).tolist(), strict=True):
             flag = ProbeFlag.NO_CURVE if math.isnan(vwc) else ProbeFlag.FACTORY_CURVE
-            results.append(_moisture(reading, vwc, FACTORY_SD, [flag], SATURATION, Calibration.id, ""))
+            results.append(_moisture(reading, vwc, FACTORY_SD, [flag], SATURATION, self.id, ""))
         return results
 
 
-class BundleCalibration(Calibration):
+class BundleCalibration:
     def __init__(self, path: Path, provider: str = "") -> None:
         bundle = Bundle(path, "probe", provider=provider)
         self.id = bundle.id
@@ -69,6 +71,7 @@ class BundleCalibration(Calibration):
         ):
             raise bundle.error("its curve is damaged")
         self.curve = Curve(grid, vwc, sd)
+        self._possible = float(grid[0]), float(grid[-1])
         self._trees = bundle.network("trees") if "trees" in bundle.manifest.checks else None
 
     def convert(self, readings: Sequence[Reading]) -> list[Moisture]:
@@ -83,10 +86,10 @@ class BundleCalibration(Calibration):
         settings = self.settings
         flags = [] if settings.for_site else [ProbeFlag.SIMULATED_MODEL]
         if math.isnan(x) and not settings.for_site:
-            return super().convert([reading])[0]
+            return FactoryCurve().convert([reading])[0]
         if math.isnan(signal_value(reading, settings.signal)) or not _same(settings.profile, reading.profile):
             vwc, flags = math.nan, [ProbeFlag.OTHER_PROBE]
-        elif not self.curve.grid[0] <= x <= self.curve.grid[-1]:
+        elif not self._possible[0] <= x <= self._possible[1]:
             vwc, flags = math.nan, [ProbeFlag.OUT_OF_RANGE]
         elif not settings.sampled[0] <= x <= settings.sampled[1]:
             flags.append(ProbeFlag.BEYOND_SAMPLES)
@@ -96,7 +99,7 @@ class BundleCalibration(Calibration):
 
 def load_calibration(bundle: Path | None, methods: Methods = "default", provider: str = "") -> Calibration:
     if bundle is None and methods == "default":
-        return Calibration()
+        return FactoryCurve()
     return BundleCalibration(bundle or shipped_model("tradaboost"), provider)
 
 
@@ -121,5 +124,6 @@ def _moisture(
     elif not math.isnan(vwc):
         # A signal past saturation is more often salt or clay than water, so the interval reaches back.
         water = Estimate(vwc, min(vwc, saturation) - Z90 * sd, vwc + Z90 * sd).clipped(0, 1)
-        flags = flags + [ProbeFlag.ABOVE_SATURATION] * (vwc > saturation)
+        if vwc > saturation:
+            flags = [*flags, ProbeFlag.ABOVE_SATURATION]
     return Moisture(water, "volume", join_flags(found, flags), model_id, calibration_id)

@@ -25,9 +25,10 @@ class Curve:
 
     def at(self, x: Floats, depth_m: Floats) -> tuple[Floats, Floats]:
         vwc, sd = np.zeros((2, len(x)))
-        for weight, vwc_row, sd_row in zip(depth_weights(depth_m).T, self.vwc, self.sd, strict=True):
-            vwc += weight * np.interp(x, self.grid, vwc_row)
-            sd += weight * np.interp(x, self.grid, sd_row)
+        weights = depth_weights(depth_m).T
+        for row in np.flatnonzero(weights.any(1)):
+            vwc += weights[row] * np.interp(x, self.grid, self.vwc[row])
+            sd += weights[row] * np.interp(x, self.grid, self.sd[row])
         return vwc, sd
 
 

@@ -51,15 +51,7 @@ class Probe:
             raise DeviceError(f"{self.profile.name} probe on {self.port}: {error}") from error
         except (OSError, termios.error, ValueError) as error:
             self.close()
-            code = getattr(error, "errno", None)
-            cause = (
-                "another program has it open"
-                if code == errno.EAGAIN
-                else os.strerror(code)
-                if code
-                else error
-            )
-            raise DeviceError(f"cannot use probe port {self.port}: {cause}") from error
+            raise DeviceError(f"cannot use probe port {self.port}: {_cause(error)}") from error
 
     def close(self) -> None:
         self._session = None
@@ -78,6 +70,13 @@ class Probe:
 
             return Modbus(self._line, self.profile)
         return (Sdi12 if self.profile.protocol == "sdi12" else TextLines)(self._line, self.profile)
+
+
+def _cause(error: Exception) -> str:
+    code = getattr(error, "errno", None)
+    if code == errno.EAGAIN:
+        return "another program has it open"
+    return os.strerror(code) if code else str(error)
 
 
 def open_probe(

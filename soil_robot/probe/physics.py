@@ -12,7 +12,8 @@ TOPP_SD = 0.02
 
 def topp_vwc(permittivity: ArrayLike) -> Floats:
     """The general curve of Topp, Davis and Annan (1980)."""
-    return np.polyval([4.3e-6, -5.5e-4, 2.92e-2, -5.3e-2], np.asarray(permittivity, float))
+    x = np.asarray(permittivity, float)
+    return ((4.3e-6 * x - 5.5e-4) * x + 2.92e-2) * x - 5.3e-2
 
 
 def soil_permittivity(vwc: Estimate) -> Estimate:

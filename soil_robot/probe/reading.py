@@ -1,7 +1,7 @@
 """One reading of a probe at one depth."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 
 @dataclass(frozen=True)
@@ -25,3 +25,7 @@ class Reading:
     """A table's depth, or a multi-depth probe's segment below its head."""
     profile: str = ""
     flags: tuple[str, ...] = ()
+
+
+NUMBERS = [field.name for field in fields(Reading) if field.type is float]
+"""The fields before `profile`, in order."""

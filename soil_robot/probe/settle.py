@@ -3,13 +3,13 @@
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from soil_robot.probe.flags import ProbeFlag
-from soil_robot.probe.reading import Reading
+from soil_robot.probe.reading import NUMBERS, Reading
 from soil_robot.probe.signals import first_signal, join_flags, screen, signal_value
 
 WINDOW_S = 0.85
@@ -20,7 +20,6 @@ DRIFT = 0.002
 MAX_CHANGE = 0.01
 """Neither drift nor scatter may pass this, however noisy the probe."""
 ERRORS = {ProbeFlag.NO_READING, ProbeFlag.PROBE_ERROR, ProbeFlag.FA_EQUALS_FW}
-VALUES = [field.name for field in fields(Reading) if field.type is float]
 
 
 def is_settled(times_s: Sequence[float], readings: Sequence[Reading]) -> bool:
@@ -34,7 +33,7 @@ def settle(times_s: Sequence[float], readings: Sequence[Reading]) -> Reading:
     if not window:
         last = readings[-1] if readings else Reading()
         return Reading(depth_m=last.depth_m, profile=last.profile, flags=screen(last))
-    medians: dict[str, Any] = {name: _median([getattr(r, name) for r in window]) for name in VALUES}
+    medians: dict[str, Any] = {name: _median([getattr(r, name) for r in window]) for name in NUMBERS}
     unsettled = () if _is_steady(times, window) else (ProbeFlag.UNSETTLED,)
     value = replace(window[-1], **medians, flags=join_flags(*(r.flags for r in window), unsettled))
     return replace(value, flags=screen(value))

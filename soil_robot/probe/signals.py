@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Literal, get_args
 
 import numpy as np
@@ -29,16 +30,20 @@ AIR = {"permittivity": 1.5, "fn": 0.05}
 
 
 def signal_value(reading: Reading, signal: Signal) -> float:
-    span = reading.fa_hz - reading.fw_hz
-    if signal == "fn" and span and not math.isnan(fn := (reading.fa_hz - reading.fs_hz) / span):
-        return fn
+    if signal == "fn" and (span := reading.fa_hz - reading.fw_hz):
+        fn = (reading.fa_hz - reading.fs_hz) / span
+        if not math.isnan(fn):
+            return fn
     return float(getattr(reading, signal))
 
 
-def first_signal(readings: Iterable[Reading]) -> Signal | None:
+def first_signal(readings: Sequence[Reading]) -> Signal | None:
     """The best signal that any of the readings has."""
-    readings = list(readings)
-    return next((s for s in SIGNALS if any(not math.isnan(signal_value(r, s)) for r in readings)), None)
+    for signal in SIGNALS:
+        for reading in readings:
+            if not math.isnan(signal_value(reading, signal)):
+                return signal
+    return None
 
 
 def is_possible(name: str, value: float) -> bool:
@@ -60,14 +65,17 @@ def factory_vwc(readings: Sequence[Reading]) -> Floats:
 
 def screen(reading: Reading) -> tuple[str, ...]:
     """The reading's own flags, and those that its values call for."""
-    found = [_signal_fault(reading)] if ProbeFlag.PROBE_ERROR not in reading.flags else []
+    found = []
+    if ProbeFlag.PROBE_ERROR not in reading.flags and (fault := _signal_fault(reading)):
+        found.append(fault)
     if reading.temperature_c < 0 and is_possible("temperature_c", reading.temperature_c):
         found.append(ProbeFlag.FROZEN)
-    return join_flags(reading.flags, filter(None, found))
+    return join_flags(reading.flags, found) if reading.flags or found else ()
 
 
 def join_flags(*groups: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(str(flag) for group in groups for flag in group))
+    """As plain text, in order, and each once."""
+    return tuple(dict.fromkeys(map(str, chain(*groups))))
 
 
 def _signal_fault(reading: Reading) -> ProbeFlag | None:
@@ -77,7 +85,7 @@ def _signal_fault(reading: Reading) -> ProbeFlag | None:
     if signal is None:
         return ProbeFlag.NO_READING
     value = signal_value(reading, signal)
-    if not is_possible(signal, value) or any(f <= 0 for f in (reading.fa_hz, reading.fw_hz, reading.fs_hz)):
+    if not is_possible(signal, value) or reading.fa_hz <= 0 or reading.fw_hz <= 0 or reading.fs_hz <= 0:
         return ProbeFlag.PROBE_ERROR
     if signal in AIR:
         in_air = value < AIR[signal]

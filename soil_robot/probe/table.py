@@ -1,14 +1,12 @@
 """Tables of probe readings, with or without oven values."""
 
 import math
+from itertools import repeat
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from soil_robot.core.errors import InputError
 from soil_robot.core.tables import Floats, Table, read_table
-from soil_robot.probe.reading import Reading
+from soil_robot.probe.reading import NUMBERS, Reading
 from soil_robot.probe.signals import SIGNALS
 
 FREQUENCIES = ("fa", "fw", "fs")
@@ -47,5 +45,5 @@ def table_readings(table: Table) -> list[Reading]:
         raise InputError(f"{table.path}: the column depth has no unit; name it depth_cm or depth_m")
     if not columns.keys() >= {"fa_hz", "fw_hz", "fs_hz"} and columns.keys().isdisjoint(SIGNALS):
         raise InputError(f"{table.path} has no probe signal; it needs {NEEDED}")
-    rows: list[Any] = np.column_stack(list(columns.values())).tolist()
-    return [Reading(**dict(zip(columns, row, strict=True))) for row in rows]
+    values = (columns[name].tolist() if name in columns else repeat(math.nan) for name in NUMBERS)
+    return list(map(Reading, *values))

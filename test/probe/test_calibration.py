@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from benchmarks.probe_accuracy import OTHERS, default_score, draws, paper_draws, rmse_pct
 from soil_robot.core.errors import InputError
 from soil_robot.core.estimate import Estimate
-from soil_robot.probe.calibration import load_calibration, soil_permittivity
+from soil_robot.probe.calibration import load_calibration
 from soil_robot.probe.fit import SampleTable, calibrate
 from soil_robot.probe.flags import ProbeFlag
 from soil_robot.probe.hierarchical import fit_hierarchical
 from soil_robot.probe.methods import METHODS
+from soil_robot.probe.physics import soil_permittivity
 from soil_robot.probe.reading import Reading
 from soil_robot.probe.samples import Samples
 from soil_robot.probe.table import read_readings
