@@ -76,9 +76,10 @@ def run_predict(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from soil_robot.vision.flags import VisionFlag
-    from soil_robot.vision.images import image_files, read_image
+    from soil_robot.vision.images import read_image
     from soil_robot.vision.models import load_model
     from soil_robot.vision.observer import Observation
+    from soil_robot.vision.threads import in_threads
 
     model = load_model(args.bundle, args.provider)
     if args.px_per_mm is not None and not 0.01 <= args.px_per_mm <= 1e4:
@@ -87,28 +88,23 @@ def run_predict(args: argparse.Namespace) -> None:
         raise InputError(
             "--px-per-mm needs a moisture or texture bundle fitted from a table with a px_per_mm column"
         )
-    files: list[Path] = []
-    for path in args.images:
-        if not (found := image_files(path) if path.is_dir() else [path] * path.exists()):
-            raise InputError(f"there is no photograph at {path}")
-        files += found
-    rows, unreadable = [], []
-    for file in tqdm(files, unit="photograph", disable=None, delay=1):
+
+    def observe(file: Path) -> Observation | InputError:
         try:
             rgb = read_image(file)
         except InputError as error:
-            unreadable.append(error)
+            return error
+        patch = args.grey_patch and tuple(args.grey_patch)
+        return model.observe(rgb, grey_patch=patch, px_per_mm=args.px_per_mm)
+
+    files = [file for path in args.images for file in _photographs_at(path)]
+    observed = tqdm(in_threads(observe, files), total=len(files), unit="photograph", disable=None, delay=1)
+    rows, unreadable = [], []
+    for file, seen in zip(files, observed, strict=True):
+        if isinstance(seen, InputError):
+            unreadable.append(seen)
             seen = Observation((VisionFlag.UNREADABLE,))
-        else:
-            seen = model.observe(
-                rgb, grey_patch=args.grey_patch and tuple(args.grey_patch), px_per_mm=args.px_per_mm
-            )
-        result = vars(model.estimate(seen, simulated=args.simulated))
-        fields = {
-            "moisture" if key == "water" else key: None if value == "" else value
-            for key, value in result.items()
-        }
-        rows.append({"file": str(file), **fields, "simulated": args.simulated})
+        rows.append(_row(file, model.estimate(seen, simulated=args.simulated), args.simulated))
     if len(unreadable) == len(files):
         raise unreadable[0]
     for problem in unreadable:
@@ -120,6 +116,21 @@ def run_predict(args: argparse.Namespace) -> None:
         print(_line(row))
     for flag in sorted({flag for row in rows for flag in row["flags"]}):
         print(f"{flag}: {VisionFlag(flag).advice}")
+
+
+def _photographs_at(path: Path) -> list[Path]:
+    from soil_robot.vision.images import image_files
+
+    files = image_files(path) if path.is_dir() else [path]
+    if not files or not path.exists():
+        raise InputError(f"there is no photograph at {path}")
+    return files
+
+
+def _row(file: Path, result: object, simulated: bool) -> dict[str, Any]:
+    fields = {key: None if value == "" else value for key, value in vars(result).items()}
+    named = {"moisture" if key == "water" else key: value for key, value in fields.items()}
+    return {"file": str(file), **named, "simulated": simulated}
 
 
 def _line(row: dict[str, Any]) -> str:
@@ -134,5 +145,6 @@ def _line(row: dict[str, Any]) -> str:
         parts.append(row["usda_class"])
     if name := row.get("soil_type"):
         parts.append(f"{name} ({row['probabilities'][name]:.0%})")
-    notes = [*row["flags"], *["simulated"] * row["simulated"]]
-    return f"{row['file']}: {', '.join(parts) or 'refused'}" + f" [{', '.join(notes)}]" * bool(notes)
+    line = f"{row['file']}: {', '.join(parts) or 'refused'}"
+    notes = [*row["flags"], "simulated"] if row["simulated"] else row["flags"]
+    return f"{line} [{', '.join(notes)}]" if notes else line

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -55,8 +55,10 @@ def profile(results: Sequence[MoistureResult]) -> dict[float, Estimate]:
 def sampled_depth_m(profiles: Sequence[dict[float, Estimate]]) -> float:
     """How deep the usual station's readings reach: half a step below the last."""
     bottoms = []
-    for *_, above, last in ([-min(depths), *depths] for depths in profiles if depths):
-        bottoms.append(last + min((last - above) / 2, REACH_M))
+    for water in filter(None, profiles):
+        *upper, last = water
+        half_step_m = (last - upper[-1]) / 2 if upper else last
+        bottoms.append(last + min(half_step_m, REACH_M))
     return round(statistics.median_high(bottoms), 2) if bottoms else 0.0
 
 
@@ -69,23 +71,22 @@ def root_zone(water: dict[float, Estimate], texture: TextureResult | None, depth
     sand, clay = texture.sand, texture.clay
     if clay.value > MAX_CLAY:
         return RootZone(depth_m, stored, reason="field capacity cannot be estimated above 60% clay")
-    stones = texture.gravel.value * _ASSUMED_DENSITY / _PARTICLE_DENSITY if texture.gravel else 0
-    fines = 1 - texture.gravel.value if texture.gravel else 1
-    # The two ends are a sandier soil with less clay and the reverse, as their errors tend to go.
-    capacity, wilting = (
-        Estimate.normal(middle, math.hypot(sd, (fine - coarse) / 2))
-        .clipped(0, 1)
-        .scaled(1000 * depth_m * fines / (fines + stones))
-        for middle, coarse, fine, sd in zip(
-            saxton_rawls(sand.value, clay.value),
-            saxton_rawls(sand.value + sand.sd, clay.value - clay.sd),
-            saxton_rawls(sand.value - sand.sd, clay.value + clay.sd),
-            (_CAPACITY_SD, _WILTING_SD),
-            strict=True,
-        )
-    )
+    gravel = texture.gravel.value if texture.gravel else 0
+    fines, stones = 1 - gravel, gravel * _ASSUMED_DENSITY / _PARTICLE_DENSITY
+    fine_earth_mm = 1000 * depth_m * fines / (fines + stones)
+    capacity, wilting = (share.scaled(fine_earth_mm) for share in _retention(sand, clay))
     deficit = Estimate.normal(capacity.value - stored.value, math.hypot(capacity.sd, stored.sd))
     return RootZone(depth_m, stored, capacity, wilting, deficit)
+
+
+def _retention(sand: Estimate, clay: Estimate) -> Iterator[Estimate]:
+    """`saxton_rawls`, with its own error and the texture's."""
+    middles = saxton_rawls(sand.value, clay.value)
+    # The two ends are a sandier soil with less clay and the reverse, as their errors tend to go.
+    coarser = saxton_rawls(sand.value + sand.sd, clay.value - clay.sd)
+    finer = saxton_rawls(sand.value - sand.sd, clay.value + clay.sd)
+    for middle, coarse, fine, sd in zip(middles, coarser, finer, (_CAPACITY_SD, _WILTING_SD), strict=True):
+        yield Estimate.normal(middle, math.hypot(sd, (fine - coarse) / 2)).clipped(0, 1)
 
 
 def _stored_mm(water: dict[float, Estimate], depth_m: float) -> Estimate | None:

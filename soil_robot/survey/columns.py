@@ -2,16 +2,25 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
+Convert = Callable[[Any], Any]
+
+_TO_CELL: dict[type, Convert] = {float: float, int: int, bool: bool, tuple: json.dumps, dict: json.dumps}
+"""SQLite would store a NumPy scalar as bytes."""
+_FROM_CELL: dict[type, Convert] = {bool: bool, tuple: lambda text: tuple(json.loads(text)), dict: json.loads}
+
 
 class _Field(NamedTuple):
     name: str
-    kind: Any
+    columns: list[str]
     optional: bool
+    nested: type | None
+    to_cell: Convert | None
+    from_cell: Convert | None
 
 
 @cache
@@ -22,28 +31,25 @@ def _fields(cls: Any) -> list[_Field]:
         hint = hints[field.name]
         optional = type(None) in get_args(hint)
         kind = get_args(hint)[0] if optional else hint
-        found.append(_Field(field.name, get_origin(kind) or kind, optional))
+        kind = get_origin(kind) or kind
+        nested: Any = kind if is_dataclass(kind) else None
+        columns = [f"{field.name}_{inner}" for inner in column_names(nested)] if nested else [field.name]
+        found.append(_Field(field.name, columns, optional, nested, _TO_CELL.get(kind), _FROM_CELL.get(kind)))
     return found
 
 
 def column_names(cls: Any) -> list[str]:
-    return [
-        f"{name}{suffix}"
-        for name, kind, _ in _fields(cls)
-        for suffix in ([f"_{inner}" for inner in column_names(kind)] if is_dataclass(kind) else [""])
-    ]
+    return [name for field in _fields(cls) for name in field.columns]
 
 
 def to_row(record: Any) -> list[Any]:
     row: list[Any] = []
-    for name, kind, _ in _fields(record.__class__):
+    for name, columns, _, nested, to_cell, _ in _fields(record.__class__):
         value = getattr(record, name)
-        if is_dataclass(kind):
-            row += [None] * len(column_names(kind)) if value is None else to_row(value)
-        elif kind in (tuple, dict):
-            row.append(json.dumps(value))
+        if nested:
+            row += [None] * len(columns) if value is None else to_row(value)
         else:
-            row.append(kind(value) if kind in (float, int, bool) and value is not None else value)
+            row.append(to_cell(value) if to_cell and value is not None else value)
     return row
 
 
@@ -51,14 +57,12 @@ def from_row(cls: Any, cells: Iterator[Any], optional: bool = False) -> Any:
     """The inverse of `to_row`. SQLite stores NaN as NULL."""
     values = {}
     empty = True
-    for name, kind, may_be_none in _fields(cls):
-        if is_dataclass(kind):
-            values[name] = from_row(kind, cells, may_be_none)
+    for name, _, may_be_none, nested, _, from_cell in _fields(cls):
+        if nested:
+            values[name] = from_row(nested, cells, may_be_none)
         elif (cell := next(cells)) is None:
             values[name] = None if may_be_none else math.nan
         else:
             empty = False
-            values[name] = (
-                kind(json.loads(cell)) if kind in (tuple, dict) else bool(cell) if kind is bool else cell
-            )
+            values[name] = from_cell(cell) if from_cell else cell
     return None if empty and optional else cls(**values)

@@ -1,6 +1,7 @@
 """One version of a survey, read whole and arranged for the report, the GIS files and the plan."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -41,7 +42,7 @@ class Visit:
     root_zone: agronomy.RootZone
 
 
-def standing(results: list[Result], kind: type[R]) -> list[R]:
+def standing(results: Iterable[Result], kind: type[R]) -> list[R]:
     """Those of one kind that gave a value, and were not taken again."""
     return [r for r in results if isinstance(r, kind) and not r.refused and not r.superseded]
 

@@ -7,12 +7,15 @@ import numpy as np
 
 def spanning(waters: Sequence[float], stations: Sequence[Hashable], count: int) -> list[int]:
     """Indices of the driest, the wettest and evenly between; from different stations while there are any."""
-    values, uses = np.array(waters), np.zeros(len(waters))
-    chosen: list[int] = []
-    if len(values):
-        targets = np.linspace(values.min(), values.max(), min(count, len(values)))
-        for target in sorted(targets, key=lambda target: -abs(target - targets.mean())):
-            chosen.append(best := int((abs(values - target) + uses).argmin()))
-            uses += [station == stations[best] for station in stations]
-            uses[best] = np.inf
+    if not len(waters):
+        return []
+    targets = np.linspace(min(waters), max(waters), min(count, len(waters)))
+    # Each core at a station adds 1, which outweighs any difference in water.
+    penalties = np.zeros(len(waters))
+    chosen = []
+    for target in sorted(targets, key=lambda target: -abs(target - targets.mean())):
+        best = int((abs(np.array(waters) - target) + penalties).argmin())
+        chosen.append(best)
+        penalties += [station == stations[best] for station in stations]
+        penalties[best] = np.inf
     return chosen

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from soil_robot.survey.contents import Contents, Visit
 from soil_robot.survey.maps.frame import placed
 from soil_robot.survey.maps.layers import Layer
 from soil_robot.survey.records import (
-    MoistureResult,
+    BoreholeResult,
     ProbeResult,
     Record,
     Result,
@@ -28,11 +28,19 @@ from soil_robot.survey.records import (
     TrackPoint,
 )
 from soil_robot.survey.spreadsheet import write_csv
+from soil_robot.survey.text import time_text
 
 Cells = dict[str, Any]
 
 _TYPES = {str: object, bool: bool, int: np.int64}
 """Every other column holds real numbers."""
+_RESULT_LAYERS: dict[str, tuple[type[Result], ...]] = {
+    "readings": (ProbeResult, BoreholeResult),
+    "texture": (TextureResult,),
+    "soil_type": (SoilTypeResult,),
+    "roots": (RootResult,),
+}
+"""A layer has the columns of its first kind."""
 
 
 @dataclass(frozen=True)
@@ -45,34 +53,36 @@ class _Features:
     rows: list[Cells]
 
 
-def time_text(stamp_ns: int) -> str:
-    return f"{datetime.fromtimestamp(stamp_ns // 10**9, UTC):%Y-%m-%dT%H:%M:%SZ}"
-
-
 def write_exports(contents: Contents, folder: Path) -> None:
     """Into an empty folder: survey.gpkg, tables/ and maps/."""
     (folder / "tables").mkdir()
     (folder / "maps").mkdir()
-    marks = {"simulated": contents.simulated, "version": contents.version.number}
     for features in _features(contents):
-        blank = features.blank | marks
-        columns = [[row.get(name, marks.get(name)) for row in features.rows] for name in blank]
-        types = [_TYPES.get(type(cell), float) for cell in blank.values()]
-        pyogrio.raw.write(
-            str(folder / "survey.gpkg"),
-            shapely.to_wkb(np.array(features.geometries, object)),
-            list(map(np.array, columns, types)),
-            list(blank),
-            layer=features.name,
-            geometry_type=features.geometry_type,
-            crs=contents.frame.crs.to_wkt(),
-            layer_metadata=_tags(contents),
-            dataset_options={"VERSION": "1.3"},  # GDAL before 3.7 warns of anything newer.
-        )
-        if features.geometry_type == "Point":
-            write_csv(folder / "tables" / f"{features.name}.csv", list(blank), zip(*columns, strict=True))
+        _write_features(contents, features, folder)
     for layer in contents.layers:
         _write_map(contents, layer, folder / "maps" / f"{layer.name}.tif")
+
+
+def _write_features(contents: Contents, features: _Features, folder: Path) -> None:
+    """As a layer of the GeoPackage and, if they are points, as a table."""
+    marks = {"simulated": contents.simulated, "version": contents.version.number}
+    columns = {name: [row.get(name) for row in features.rows] for name in features.blank}
+    columns |= {name: [cell] * len(features.rows) for name, cell in marks.items()}
+    types = {name: _TYPES.get(type(cell), float) for name, cell in (features.blank | marks).items()}
+    pyogrio.raw.write(
+        str(folder / "survey.gpkg"),
+        shapely.to_wkb(np.array(features.geometries, object)),
+        [np.array(cells, types[name]) for name, cells in columns.items()],
+        list(columns),
+        layer=features.name,
+        geometry_type=features.geometry_type,
+        crs=contents.frame.crs.to_wkt(),
+        layer_metadata=_tags(contents),
+        dataset_options={"VERSION": "1.3"},  # GDAL before 3.7 warns of anything newer.
+    )
+    if features.geometry_type == "Point":
+        rows = zip(*columns.values(), strict=True)
+        write_csv(folder / "tables" / f"{features.name}.csv", list(columns), rows)
 
 
 def _features(contents: Contents) -> Iterator[_Features]:
@@ -83,12 +93,9 @@ def _features(contents: Contents) -> Iterator[_Features]:
 
     nowhere = Visit(Station(key="", stamp_ns=0), [], None, None, RootZone(0.0))
     yield points("stations", contents.stations, _station(nowhere), map(_station, contents.visits))
-    for name, kind, widest in (
-        ("readings", MoistureResult, ProbeResult),
-        *((kind.table, kind, kind) for kind in (TextureResult, SoilTypeResult, RootResult)),
-    ):
-        results = [result for result in contents.results if isinstance(result, kind)]
-        yield points(name, results, _result(widest(key="", stamp_ns=0, topic="")), map(_result, results))
+    for name, kinds in _RESULT_LAYERS.items():
+        results = [result for result in contents.results if isinstance(result, kinds)]
+        yield points(name, results, _result(kinds[0](key="", stamp_ns=0, topic="")), map(_result, results))
 
     lines = [shapely.LineString(at_m) for _, at_m in contents.legs]
     legs = [_leg(first) for first, _ in contents.legs]
@@ -98,9 +105,13 @@ def _features(contents: Contents) -> Iterator[_Features]:
     yield _Features("scanned_area", "Polygon", strips, {"area_m2": 0.0}, areas)
 
 
+@cache
+def _names(kind: type, prefix: str) -> list[str]:
+    return [prefix + name.removeprefix("place_") for name in column_names(kind)]
+
+
 def _cells(record: Any, prefix: str = "") -> Cells:
-    cells = zip(column_names(record.__class__), to_row(record), strict=True)
-    return {prefix + name.removeprefix("place_"): cell for name, cell in cells}
+    return dict(zip(_names(record.__class__, prefix), to_row(record), strict=True))
 
 
 def _station(visit: Visit) -> Cells:

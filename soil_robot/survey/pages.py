@@ -5,16 +5,7 @@ from typing import Any
 
 import jinja2
 
-from soil_robot.core.estimate import Estimate
-
-
-def interval(estimate: Estimate, factor: float = 100, digits: int = 1) -> str:
-    low, high = (f"{factor * end:z.{digits}f}" for end in (estimate.low, estimate.high))
-    return f"{low} to {high}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+from soil_robot.survey.text import counted, fixed, interval
 
 
 def render(template: str, path: Path, **values: Any) -> None:
@@ -25,6 +16,6 @@ def render(template: str, path: Path, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(interval=interval, counted=counted)
+    environment.filters.update(interval=interval, counted=counted, fixed=fixed)
     environment.globals.update(values)
     environment.get_template(template).stream().dump(str(path), encoding="utf-8")

@@ -1,16 +1,13 @@
 """From results back to the frames that they came from."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import TypeVar
 
 from soil_robot.bags.files import METADATA
 from soil_robot.bags.images import Frame
 from soil_robot.bags.reader import read_bag
-from soil_robot.bags.topics import compressed_topic, image_topic
 from soil_robot.survey.measure import open_frame
 from soil_robot.survey.records import Result
-from soil_robot.survey.source import Source
 from soil_robot.survey.store import Survey
 
 R = TypeVar("R", bound=Result)
@@ -27,10 +24,3 @@ def frames(survey: Survey, results: Iterable[R]) -> Iterator[tuple[R, Frame | No
                 rgb, _ = open_frame(raw)
                 yield from ((result, rgb) for result in found)
     yield from ((result, None) for missing in wanted.values() for result in missing)
-
-
-def camera_frames(survey_or_bag: Path, camera: str) -> Iterator[Frame]:
-    """Every readable frame that the camera recorded."""
-    for raw in read_bag(Source(survey_or_bag).bag, only=[image_topic(camera), compressed_topic(camera)]):
-        if (rgb := open_frame(raw)[0]) is not None:
-            yield rgb

@@ -1,8 +1,6 @@
 """A user's table of photographs and their labels."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,8 +11,9 @@ from soil_robot.core.errors import InputError
 from soil_robot.core.moisture import Basis
 from soil_robot.core.table_water import water_by_mass
 from soil_robot.core.tables import MISSING, Table, read_table
-from soil_robot.vision.fit import CameraTask
 from soil_robot.vision.images import Frame, read_image
+from soil_robot.vision.presets import CameraTask
+from soil_robot.vision.threads import in_threads
 
 FINE_EARTH = ("sand", "silt", "clay")
 SUM_TOLERANCE = 0.03
@@ -47,42 +46,50 @@ def read_photographs(path: Path, task: CameraTask) -> Photographs:
         raise InputError(f"{path} has no row with a {task} label")
     names = table.text("file")
     files = [path.parent / name.replace("\\", "/") for name in names]
-    columns = [(name, table.labels(name)) for name in ("batch", "group") if name in table]
-    columns = [(name, cells) for name, cells in columns if any(cells)]
-    group_of: dict[Path, str] = {}
-    groups = []
     for row in rows:
         if not files[row].is_file():
             raise table.error(row, f"there is no photograph {names[row]!r} (paths are relative to the table)")
-        group = next((f"{name} {cells[row]}" for name, cells in columns if cells[row]), None)
-        if columns and not group:
-            raise table.error(
-                row, f"{columns[-1][0]} is blank, so this photograph could be tested against its twin"
-            )
-        groups.append(group or str(files[row].resolve()))
-        if group_of.setdefault(files[row].resolve(), groups[-1]) != groups[-1]:
-            raise table.error(row, f"{names[row]} is listed in two groups")
-    scales = table.numbers("px_per_mm", 0.01, 1e4) if "px_per_mm" in table else np.full(len(table), np.nan)
+    named = _groups(table, {row: files[row].resolve() for row in rows})
     return Photographs(
-        [files[row] for row in rows],
-        [labels[row] for row in rows],
-        groups,
-        scales[rows].tolist(),
-        basis,
-        bool(columns),
+        files=[files[row] for row in rows],
+        labels=[labels[row] for row in rows],
+        groups=named or [str(files[row].resolve()) for row in rows],
+        px_per_mm=_scales(table, rows, task),
+        basis=basis,
+        grouped=bool(named),
     )
 
 
 def frames_of(files: Sequence[Path]) -> Iterator[Frame]:
-    """Decodes two files ahead, in other threads."""
-    with ThreadPoolExecutor(2) as pool:
-        waiting: deque[Future[Frame]] = deque()
-        for file in files:
-            waiting.append(pool.submit(read_image, file))
-            if len(waiting) > 2:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+    return in_threads(read_image, files)
+
+
+def _groups(table: Table, files: dict[int, Path]) -> list[str]:
+    """The group of each of these rows; empty where the table names none."""
+    columns = {name: table.labels(name) for name in ("batch", "group") if name in table}
+    columns = {name: cells for name, cells in columns.items() if any(cells)}
+    if not columns:
+        return []
+    groups = []
+    group_of: dict[Path, str] = {}
+    for row, file in files.items():
+        group = next((f"{name} {cells[row]}" for name, cells in columns.items() if cells[row]), None)
+        if not group:
+            blank = list(columns)[-1]
+            raise table.error(row, f"{blank} is blank, so this photograph could be tested against its twin")
+        if group_of.setdefault(file, group) != group:
+            raise table.error(row, f"{table.text('file')[row]} is listed in two groups")
+        groups.append(group)
+    return groups
+
+
+def _scales(table: Table, rows: list[int], task: CameraTask) -> list[float]:
+    if "px_per_mm" not in table:
+        return [np.nan] * len(rows)
+    scales = table.numbers("px_per_mm", 0.01, 1e4)[rows]
+    if task != "soil_type" and np.isnan(scales[0]) and not np.isnan(scales).all():
+        raise table.error(rows[0], "px_per_mm is blank, and the first photograph sets the others' scale")
+    return scales.tolist()
 
 
 def _water(table: Table) -> tuple[list[Any], Basis]:

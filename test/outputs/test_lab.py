@@ -4,6 +4,7 @@ import json
 import math
 import re
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -15,6 +16,7 @@ from soil_robot.bags.events import Event, Settings
 from soil_robot.bags.images import pack_file
 from soil_robot.bags.sensors import pack_reading
 from soil_robot.core.errors import InputError
+from soil_robot.core.estimate import Estimate
 from soil_robot.probe.table import read_readings
 from soil_robot.sim.stream import simulate
 from soil_robot.survey.compute import record
@@ -198,3 +200,10 @@ def test_refused_real_photographs_get_a_texture_from_the_laboratory(data, cli, t
             sum(not r.refused for r in survey.records(TextureResult, version)) for version in (1, 2)
         )
     assert before == 0 and after >= 4
+
+
+def test_the_sheet_asks_for_a_core_where_the_probe_read_no_water(build, cli):
+    dry = Estimate(0, 0, 0.03)
+    path = build([0, 5, 10], change=lambda r: replace(r, water=dry) if r.key == "1-0.3" else r)
+    assert cli("lab", "sheet", path, "--cores", 2)[0] == 0
+    assert [row["sample_id"] for row in sheet(path)] == ["S002-30cm", "S003-30cm"]

@@ -143,3 +143,9 @@ def test_points_lie_where_the_probe_was_and_not_the_antenna(recorded, orchard):
     assert (
         max(abs(at - stop.sensor_m("probe")) for at, stop in zip(places, orchard.stops, strict=True)) < 0.15
     )
+
+
+def test_no_two_maps_have_the_same_name(build):
+    depths_m = {0: 0.1, 4: 0.129, 8: 0.129, 12: 0.131}
+    layers = layers_of(build(GRID, change=lambda r: replace(r, depth_m=depths_m[r.place.x_m])))
+    assert [(layer.name, len(layer.at_m)) for layer in layers] == [("water_by_volume_013cm", 12)]

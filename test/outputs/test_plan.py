@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -124,3 +125,9 @@ def test_a_route_visits_every_point_and_never_crosses_itself():
 def test_cores_span_the_wetness_from_different_stations():
     assert sorted(spanning([0.1, 0.2, 0.3, 0.21, 0.11], "aabcd", 3)) == [0, 2, 3]
     assert sorted(spanning([0.1, 0.2], "aa", 5)) == [0, 1]
+
+
+def test_a_map_by_mass_serves_where_there_is_none_by_volume(build, cli):
+    path = build([0, 5, 5j, 5 + 5j], change=lambda r: r if r.key == "0-0.1" else replace(r, basis="mass"))
+    code, out, _ = cli("plan", "--survey", path, "--next", 2)
+    assert code == 0 and "by mass" in out

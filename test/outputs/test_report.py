@@ -181,3 +181,10 @@ def test_the_triangles_outlines_are_those_of_the_classes():
         for clay in np.arange(0.4, 100 - sand, 1.0):
             outline = shapely.Polygon(USDA_CLASSES[usda_class(sand, 100 - sand - clay, clay)])
             assert shapely.intersects_xy(outline, sand, clay)
+
+
+def test_an_uncalibrated_probe_is_one_note_with_one_remedy(reported):
+    attention = (
+        (reported / "report.html").read_text().partition('id="attention"')[2].partition("</section>")[0]
+    )
+    assert "lab sheet" in attention and "probe calibrate" not in attention

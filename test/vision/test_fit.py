@@ -7,7 +7,7 @@ import pytest
 from soil_robot.core.errors import InputError
 from soil_robot.vision import models
 from soil_robot.vision.fit import fit
-from soil_robot.vision.labels import read_photographs
+from soil_robot.vision.labels import frames_of, read_photographs
 from training.vision.simulated import loess_scenes, scenes
 
 BOXES = scenes("texture", 36, seed=3)
@@ -142,3 +142,27 @@ def test_real_gravel_is_told_from_silt(cli, data, tmp_path):
     assert code == 0 and scores["gravel"]["error"] < 0.5 * scores["gravel"]["guess_error"]
     row = predictions(cli, tmp_path / "b", min((folder / "images").iterdir()))[0]
     assert ("clay_is_a_guess" in row["flags"]) != scores["clay"]["beats_guess"]
+
+
+def test_scales_are_not_dropped_in_silence_when_the_first_is_blank(site):
+    (table := site / "scales.csv").write_text((site / "labels.csv").read_text().replace(",9.6,", ",,", 1))
+    with pytest.raises(InputError, match="line 2: px_per_mm is blank"):
+        read_photographs(table, "texture")
+    assert len(read_photographs(table, "soil_type").files) == 30
+
+
+def test_frames_may_come_in_one_array_that_is_filled_again(site, tmp_path):
+    table = read_photographs(site / "labels.csv", "texture")
+    frames = list(frames_of(table.files))
+
+    def refilled():
+        array = np.empty_like(frames[0])
+        for frame in frames:
+            array[:] = frame
+            yield array
+
+    first, second = (
+        fit("texture", source, table.labels, table.groups, tmp_path / name)
+        for name, source in (("list", frames), ("refilled", refilled()))
+    )
+    assert first.model_id == second.model_id

@@ -1,17 +1,20 @@
 """Borehole moisture by CDAN+E (Sun 2023). With no tables, it uses simulated photographs."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from soil_robot.bags.reader import read_bag
+from soil_robot.bags.topics import compressed_topic, image_topic
 from soil_robot.core.bundle import refuse_existing
 from soil_robot.core.errors import InputError
-from soil_robot.survey.raw import camera_frames
+from soil_robot.survey.measure import open_frame
+from soil_robot.survey.source import Source
 from soil_robot.vision.fit import curve_arrays
 from soil_robot.vision.heads import half_width
-from soil_robot.vision.images import image_files
+from soil_robot.vision.images import Frame, image_files
 from soil_robot.vision.labels import frames_of
 from soil_robot.vision.models import anchor_cues
 from soil_robot.vision.view import Framing
@@ -79,24 +82,33 @@ def _target(path: Path, cut: Framing) -> Views:
     if path.is_file():
         return Views.from_table("moisture", cut, path)
     recorded = (path / "raw").is_dir() or (path / "metadata.yaml").is_file()
-    frames = camera_frames(path, "borehole") if recorded else frames_of(image_files(path))
+    frames = _borehole_frames(path) if recorded else frames_of(image_files(path))
     return Views.of("moisture", cut, ((rgb, None, number) for number, rgb in enumerate(frames)), False)
+
+
+def _borehole_frames(survey_or_bag: Path) -> Iterator[Frame]:
+    """Every readable one."""
+    topics = image_topic("borehole"), compressed_topic("borehole")
+    for raw in read_bag(Source(survey_or_bag).bag, only=topics):
+        rgb, _ = open_frame(raw)
+        if rgb is not None:
+            yield rgb
+
+
+def _domains(args: argparse.Namespace) -> tuple[Views, Views]:
+    """The source and the target."""
+    cut = framing(args.px)
+    if not (args.source or args.target):
+        source, target = (scenes("moisture", args.images // 8, seed) for seed in (1, 2))
+        return Views.from_scenes("moisture", cut, source), Views.from_scenes("moisture", cut, target)
+    if not (args.source and len(args.source) == 1 and args.target):
+        raise InputError("give one --source and a --target, or neither")
+    return Views.from_table("moisture", cut, args.source[0], args.simulated), _target(args.target, cut)
 
 
 def _train_bundle(name: str, args: argparse.Namespace, run: Run) -> None:
     refuse_existing(args.out)
-    cut = framing(args.px)
-    if args.source and len(args.source) == 1 and args.target:
-        source, target = (
-            Views.from_table("moisture", cut, args.source[0], args.simulated),
-            _target(args.target, cut),
-        )
-    elif args.source or args.target:
-        raise InputError("give one --source and a --target, or neither")
-    else:
-        source, target = (
-            Views.from_scenes("moisture", cut, scenes("moisture", args.images // 8, s)) for s in (1, 2)
-        )
+    source, target = _domains(args)
     if labelled := target.labels[0] is not None:
         if target.basis != source.basis:
             raise InputError(f"the source's water is by {source.basis}, and the target's by {target.basis}")
@@ -126,13 +138,14 @@ def _train_bundle(name: str, args: argparse.Namespace, run: Run) -> None:
     # Without labels, nothing measures the error on the target, so the interval spans every class.
     width = max(half_width(errors, test.groups), 0 if labelled else classes[-1] - classes[0])
     command = f"python -m training cdan --images {args.images} --px {args.px} --epochs {run.epochs}"
+    origin = f"{name} from scratch" if args.from_scratch else f"timm/{name}"
     save_published(
         args.out,
         "cdan-vit" if "vit" in name else "cdan",
         networks,
         [source, target],
         [*source.observed(networks), *target.observed(networks)],
-        card=f"CDAN+E on timm/{name}, adapted to {len(target)} unlabelled photographs.\n\n{table}"
+        card=f"CDAN+E on {origin}, adapted to {len(target)} unlabelled photographs.\n\n{table}"
         + f"\nMade by `{command}{' --int8' * args.int8} --out BUNDLE`." * (not args.source),
         manifest={
             "labels": [f"{water:.0%}" for water in classes],

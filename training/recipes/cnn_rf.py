@@ -25,20 +25,17 @@ from training.export import to_onnx
 from training.vision.backbones import backbone
 from training.vision.cnn_rf import FRAMING, designed, forest, shares_of, train_network, with_all_shares
 from training.vision.compress import compress
-from training.vision.data import Views, save_published
+from training.vision.data import Views, add_data_options, save_published
 from training.vision.loop import Run, add_run_options, leads, outputs
 from training.vision.reports import confusion, plot_agreement, plot_confusion, plot_histories, write_table
-from training.vision.simulated import scenes
 
 HEADER = ["Method", *(f"{name} {measure}" for name in FINE_EARTH for measure in ("MAE", "RMSE", "R2, %"))]
 
 
 def main(argv: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m training cnn-rf", description=__doc__)
-    parser.add_argument("--labels", type=Path, help="a table of photographs")
-    parser.add_argument("--simulated", action="store_true", help="the table's photographs are simulated")
+    add_data_options(parser, images=1000)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--images", type=int, default=1000, help="simulated ones, as many as the paper has")
     parser.add_argument("--trees", type=int, default=500)
     parser.add_argument("--leaves", type=int, help="the most in a tree, to bound the bundle's size")
     parser.add_argument("--int8", action="store_true", help="quantise; the forest is fitted afterwards")
@@ -50,10 +47,7 @@ def main(argv: Sequence[str]) -> None:
     args = parser.parse_args(argv)
     run = Run.of(args)
     refuse_existing(args.out)
-    if args.labels:
-        data = Views.from_table("texture", FRAMING, args.labels, args.simulated)
-    else:
-        data = Views.from_scenes("texture", FRAMING, scenes("texture", args.images, seed=1))
+    data = Views.from_options("texture", FRAMING, args)
     fit, test = with_all_shares(data).split(0.3)
     cnn, history = train_network(fit, test, run)
     if not leads():

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from soil_robot.core.bundle import Manifest, refuse_existing, save_bundle
 from soil_robot.sim.photo import box_photo
-from soil_robot.vision.fit import PLANS
+from soil_robot.vision.presets import PRESETS
 from soil_robot.vision.view import resized
 from training.export import to_onnx
 from training.vision.backbones import VIT_TINY, backbone
@@ -64,7 +64,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--out", type=Path, required=True)
     out = parser.parse_args(argv).out
     refuse_existing(out)
-    rng, side = np.random.default_rng(0), PLANS["soil_type"].framing.input_px
+    rng, side = np.random.default_rng(0), PRESETS["soil_type"].framing.input_px
     photo = box_photo(random_soil(rng), rng)
     small, square = ({"frames": resized(photo, px, px)[None]} for px in (64, side))
     mobilenet = onnx.load_from_string(to_onnx(Stages(), small, ["embedding"]))

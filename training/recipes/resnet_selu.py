@@ -10,19 +10,16 @@ import torch
 from soil_robot.core.bundle import refuse_existing
 from soil_robot.core.errors import InputError
 from training.export import to_onnx
-from training.vision.data import Views, save_published
+from training.vision.data import Views, add_data_options, save_published
 from training.vision.loop import Run, add_run_options, leads
 from training.vision.reports import plot_confusion, plot_histories, write_table
-from training.vision.resnet import Classifier, fine_tune, framing, histograms, svm
-from training.vision.simulated import scenes
+from training.vision.resnet import RESNET50, Classifier, fine_tune, framing, histograms, svm
 
 
 def main(argv: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m training resnet-selu", description=__doc__)
-    parser.add_argument("--labels", type=Path, help="a table of photographs")
-    parser.add_argument("--simulated", action="store_true", help="the table's photographs are simulated")
+    add_data_options(parser, images=970)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--images", type=int, default=970, help="simulated ones, as many as the paper has")
     parser.add_argument("--px", type=int, default=224)
     parser.add_argument(
         "--whole", action="store_true", help="tune every stage as the paper does, not only the last"
@@ -35,14 +32,11 @@ def main(argv: Sequence[str]) -> None:
         raise InputError("--px must be from 32 to 2048")
     run = Run.of(args)
     refuse_existing(args.out)
-    if args.labels:
-        data = Views.from_table("soil_type", framing(args.px), args.labels, args.simulated)
-    else:
-        data = Views.from_scenes("soil_type", framing(args.px), scenes("soil_type", args.images, seed=1))
+    data = Views.from_options("soil_type", framing(args.px), args)
     names = np.unique(data.labels.astype(str))
     fit, test = data.split(0.2)
     histories, parts = {}, None
-    for activation in ["ReLU"] * args.relu + ["SeLU"]:
+    for activation in ("ReLU", "SeLU") if args.relu else ("SeLU",):  # The last is exported.
         torch.manual_seed(run.seed)
         classifier = Classifier(len(names), activation, args.whole, not args.from_scratch)
         parts = parts or [
@@ -63,12 +57,13 @@ def main(argv: Sequence[str]) -> None:
     table = write_table(run.work / "accuracy.md", ["Method", "Accuracy, %"], rows)
     plot_histories(run.work / "training.png", histories, "test accuracy")
     plot_confusion(run.work / "confusion.png", truth.tolist(), predicted.tolist())
+    origin = "Trained from scratch." if args.from_scratch else f"Tuned from timm/{RESNET50}."
     save_published(
         args.out,
         "resnet50-selu",
         networks,
         [fit, test],
         [*fit.observed(networks), *seen],
-        card=f"Tuned from timm/resnet50.a1_in1k. On {len(test)} photographs of other groups:\n\n{table}",
+        card=f"{origin} On {len(test)} photographs of other groups:\n\n{table}",
         manifest={"labels": names.tolist(), "held_out_error": {"soil_type": np.mean(predicted != truth)}},
     )

@@ -1,7 +1,7 @@
 """CDAN+E (Long et al. 2018) for water content. Where the soil paper is silent, this follows Long."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -128,9 +128,6 @@ def train_cdan(
     if target:
         # Shuffled, or a target of the same length and order would be paired with the source class by class.
         data.append(np.random.default_rng(run.seed + 1).permutation(target.inputs()))
-    learner = Learner(classifier, bool(target))
-    return Trained(
-        classifier,
-        classes,
-        train(learner, data, run, lambda: Trained(classifier, classes, []).accuracy(test)),
-    )
+    model = Trained(classifier, classes, [])
+    history = train(Learner(classifier, adapt=bool(target)), data, run, lambda: model.accuracy(test))
+    return replace(model, history=history)

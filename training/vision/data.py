@@ -1,5 +1,6 @@
 """Labelled photographs, cut as the library will cut them, and the bundle that a trained network becomes."""
 
+import argparse
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,14 +14,15 @@ from soil_robot.core.errors import InputError
 from soil_robot.core.moisture import Basis
 from soil_robot.core.network import Network
 from soil_robot.vision.checks import Limits, quality_of
-from soil_robot.vision.fit import CameraTask
+from soil_robot.vision.designed import TEXTURE
 from soil_robot.vision.images import Frame
 from soil_robot.vision.labels import frames_of, read_photographs
 from soil_robot.vision.memory import Memory
 from soil_robot.vision.models import Settings
 from soil_robot.vision.observer import Observation, Observer, checked_view
+from soil_robot.vision.presets import CameraTask
 from soil_robot.vision.view import Framing, network_input, resized
-from training.vision.simulated import Scene, photos
+from training.vision.simulated import Scene, photos, scenes
 
 
 @dataclass(frozen=True)
@@ -70,12 +72,18 @@ class Views:
 
     @classmethod
     def from_scenes(
-        cls, task: CameraTask, framing: Framing, scenes: Sequence[Scene], by_soil: bool = True
+        cls, task: CameraTask, framing: Framing, shown: Sequence[Scene], by_soil: bool = True
     ) -> Self:
-        groups = [scene.soil if by_soil else scene for scene in scenes]
-        return cls.of(
-            task, framing, zip(photos(scenes), (s.label(task) for s in scenes), groups, strict=True), True
-        )
+        groups = [scene.soil if by_soil else scene for scene in shown]
+        labels = [scene.label(task) for scene in shown]
+        return cls.of(task, framing, zip(photos(shown), labels, groups, strict=True), simulated=True)
+
+    @classmethod
+    def from_options(cls, task: CameraTask, framing: Framing, args: argparse.Namespace) -> Self:
+        """`args` holds those of `add_data_options`."""
+        if args.labels:
+            return cls.from_table(task, framing, args.labels, args.simulated)
+        return cls.from_scenes(task, framing, scenes(task, args.images, seed=1))
 
     def __len__(self) -> int:
         return len(self.views)
@@ -101,6 +109,12 @@ class Views:
         forest = Network(networks["forest"]) if "forest" in networks else None
         observer = Observer(self.task, self.framing, Network(networks["network"]), forest)
         return [observer.describe(view, quality_of(view, view)) for view in self.views]
+
+
+def add_data_options(parser: argparse.ArgumentParser, images: int) -> None:
+    parser.add_argument("--labels", type=Path, help="a table of photographs")
+    parser.add_argument("--simulated", action="store_true", help="the table's photographs are simulated")
+    parser.add_argument("--images", type=int, default=images, help="simulated ones, as many as the paper has")
 
 
 def save_published(
@@ -131,7 +145,8 @@ def save_published(
     )
     examples = {"network": {"frames": network_input(first.views[0], first.framing)[None]}}
     if "forest" in networks:
-        examples["forest"] = {"features": np.zeros((1, 558 + len(seen[0].blocks["embedding"])), np.float32)}
+        features = TEXTURE.stop + len(seen[0].blocks["embedding"])
+        examples["forest"] = {"features": np.zeros((1, features), np.float32)}
     kind = "simulated photographs" if first.simulated else "photographs"
     described = Manifest(
         task=first.task,

@@ -80,15 +80,7 @@ def train(
     steps = len(data[0]) // (batch * world)
     optimiser = torch.optim.Adam([p for p in learner.parameters() if p.requires_grad], run.rate, fused=True)
     file, job = run.work / "checkpoint.pt", _fingerprint(learner, data, run)
-    history: list[tuple[float, float]] = []
-    if file.exists():
-        saved = torch.load(file, map_location="cpu", weights_only=True)
-        if saved["job"] != job:
-            raise InputError(f"{run.work} holds a run with other data or settings; choose another --work")
-        history = saved["history"]
-        learner.load_state_dict(saved["learner"])
-        if saved["optimiser"]:
-            optimiser.load_state_dict(saved["optimiser"])
+    history = _resume(file, job, learner, optimiser)
     parallel = nn.parallel.DistributedDataParallel(learner) if distributed.is_initialized() else learner
     total, done = run.epochs * steps, len(history) * steps
     with tqdm(
@@ -96,22 +88,15 @@ def train(
     ) as bar:
         for epoch in range(len(history), run.epochs):
             torch.manual_seed((run.seed * 10**4 + epoch) * 10**3 + rank)
-            orders = [
-                np.resize(
-                    np.random.default_rng([run.seed, epoch]).permutation(len(array)), (steps, world, batch)
-                )
-                for array in data
-            ]
+            shuffles = (np.random.default_rng([run.seed, epoch]).permutation(len(array)) for array in data)
+            orders = [np.resize(shuffle, (steps, world, batch)) for shuffle in shuffles]
             learner.train()
             losses = []
             for step in range(steps):
                 progress = (epoch * steps + step + 0.5) / total
-                optimiser.param_groups[0]["lr"] = run.rate * min(
-                    10 * progress, math.cos(progress * math.pi / 2)
-                )
-                batches = (
-                    torch.from_numpy(a[o[step, rank]]).to(device()) for a, o in zip(data, orders, strict=True)
-                )
+                optimiser.param_groups[0]["lr"] = run.rate * _warm_up_and_decay(progress)
+                picked = (array[order[step, rank]] for array, order in zip(data, orders, strict=True))
+                batches = (torch.from_numpy(rows).to(device()) for rows in picked)
                 loss = parallel(progress, *batches)
                 optimiser.zero_grad()
                 loss.backward()
@@ -122,15 +107,35 @@ def train(
             history.append((float(np.mean(losses)), float(judge())))
             bar.set_postfix(loss=history[-1][0], held_out=history[-1][1])
             if rank == 0:
-                run.work.mkdir(parents=True, exist_ok=True)
                 state = optimiser.state_dict() if epoch + 1 < run.epochs else None
-                partial = file.with_suffix(".partial")
-                torch.save(
-                    {"job": job, "history": history, "learner": learner.state_dict(), "optimiser": state},
-                    partial,
-                )
-                partial.replace(file)
+                _save(file, job=job, history=history, learner=learner.state_dict(), optimiser=state)
     return history
+
+
+def _warm_up_and_decay(progress: float) -> float:
+    return min(10 * progress, math.cos(progress * math.pi / 2))
+
+
+def _resume(
+    file: Path, job: str, learner: nn.Module, optimiser: torch.optim.Optimizer
+) -> list[tuple[float, float]]:
+    """Loads the checkpoint if there is one, and gives the epochs that it has done."""
+    if not file.exists():
+        return []
+    saved = torch.load(file, map_location="cpu", weights_only=True)
+    if saved["job"] != job:
+        raise InputError(f"{file.parent} holds a run with other data or settings; choose another --work")
+    learner.load_state_dict(saved["learner"])
+    if saved["optimiser"]:
+        optimiser.load_state_dict(saved["optimiser"])
+    return list(saved["history"])
+
+
+def _save(file: Path, **checkpoint: object) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    partial = file.with_suffix(".partial")
+    torch.save(checkpoint, partial)
+    partial.replace(file)
 
 
 def outputs(network: nn.Module, inputs: Array, index: int | None = None) -> Array:

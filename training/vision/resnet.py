@@ -15,6 +15,7 @@ from training.vision.backbones import backbone
 from training.vision.data import Views
 from training.vision.loop import Run, outputs, train
 
+RESNET50 = "resnet50.a1_in1k"
 ACTIVATIONS = {"SeLU": nn.SELU, "ReLU": nn.ReLU}
 
 
@@ -29,18 +30,9 @@ class Classifier(nn.Module):
         self, classes: int, activation: str = "SeLU", whole: bool = False, pretrained: bool = True
     ) -> None:
         super().__init__()
-        pixels, net = backbone("resnet50.a1_in1k", pretrained=pretrained)
-        layers = [
-            pixels,
-            net.conv1,
-            net.bn1,
-            net.act1,
-            net.maxpool,
-            net.layer1,
-            net.layer2,
-            net.layer3,
-            net.layer4,
-        ]
+        pixels, net = backbone(RESNET50, pretrained=pretrained)
+        stem = [net.conv1, net.bn1, net.act1, net.maxpool]
+        layers = [pixels, *stem, net.layer1, net.layer2, net.layer3, net.layer4]
         frozen = 1 if whole else len(layers) - 1
         self.trunk = nn.Sequential(*layers[:frozen]).requires_grad_(False)
         self.rest = nn.Sequential(*layers[frozen:], net.global_pool)

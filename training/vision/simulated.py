@@ -8,8 +8,8 @@ import numpy as np
 
 from soil_robot.sim.photo import DEFAULT_SIZE, borehole_photo, box_photo
 from soil_robot.sim.soil import SOIL_TYPES, Soil
-from soil_robot.vision.fit import CameraTask
 from soil_robot.vision.images import Frame
+from soil_robot.vision.presets import CameraTask
 
 LOESS = {
     "A": Soil(sand=0.30, silt=0.58, clay=0.12, bulk_density_g_cm3=1.40, soil_type="loess", seed=1),

@@ -31,7 +31,7 @@ def simulated_soils(images: int, side_px: int) -> Soils:
 
 
 def unadapted(name: str, soils: Soils, run: Run, pretrained: bool = True) -> dict[str, Trained]:
-    run = run if "vit" in name else replace(run, rate=CONVOLUTIONAL_RATE * run.rate)
+    run = _suited(run, name)
     return {
         soil: train_cdan(name, fit, None, test, run.part(f"{name}/{soil}"), pretrained)
         for soil, (fit, test) in soils.items()
@@ -39,7 +39,7 @@ def unadapted(name: str, soils: Soils, run: Run, pretrained: bool = True) -> dic
 
 
 def adapted(name: str, soils: Soils, run: Run, pretrained: bool = True) -> Iterator[tuple[str, str, Trained]]:
-    run = run if "vit" in name else replace(run, rate=CONVOLUTIONAL_RATE * run.rate)
+    run = _suited(run, name)
     for source, target in permutations(soils, 2):
         part = run.part(f"{name}/{source}-to-{target}")
         yield source, target, train_cdan(name, soils[source][0], *soils[target], part, pretrained)
@@ -80,6 +80,10 @@ def compare_transfer(name: str, soils: Soils, run: Run, pretrained: bool = True)
         rows = _row("no adaptation", before), _row("CDAN+E", after)
         write_table(run.work / "transfer.md", ["Accuracy, %", *histories, "mean"], rows)
         plot_histories(run.work / "transfer.png", histories, "accuracy on the target")
+
+
+def _suited(run: Run, backbone: str) -> Run:
+    return run if "vit" in backbone else replace(run, rate=CONVOLUTIONAL_RATE * run.rate)
 
 
 def _row(name: str, values: Sequence[float]) -> list[object]:

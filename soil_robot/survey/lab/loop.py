@@ -22,6 +22,17 @@ class Import:
     unmatched: list[str]
     refits: list[Refit]
 
+    def __str__(self) -> str:
+        earlier = f"`report --version {self.version - 1}` gives the one before"
+        lines = [
+            f"{self.matched} samples matched{' in a SIMULATED survey' if self.simulated else ''}.",
+            *(f"Unmatched, and left out: {line}" for line in self.unmatched),
+            "Error against the laboratory, in percentage points: before, and after (cross-validated)",
+            *(f"  {refit}" for refit in self.refits),
+            f"Version {self.version} is now current; {earlier}.",
+        ]
+        return "\n".join(lines)
+
 
 def import_results(path: Path, table: Path, assumed_density_g_cm3: float | None = None) -> Import:
     """Earlier imports still count; a sample that is sent again takes its new values."""

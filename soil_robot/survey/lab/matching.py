@@ -9,7 +9,8 @@ from statistics import fmean
 from pydantic import BaseModel
 
 from soil_robot.core.errors import InputError
-from soil_robot.survey.lab.results import Row, listed, refuse
+from soil_robot.core.moisture import Basis
+from soil_robot.survey.lab.results import Row, listed, refusal
 from soil_robot.survey.lab.samples import Sample, by_name, id_key
 from soil_robot.survey.records import ProbeResult
 
@@ -24,6 +25,9 @@ class Truth(BaseModel, frozen=True):
     by_mass: float | None = None
     texture: dict[str, float] = {}
     soil_type: str = ""
+
+    def water(self, basis: Basis) -> float | None:
+        return self.vwc if basis == "volume" else self.by_mass
 
 
 def truth_key(sample: Sample) -> str:
@@ -42,7 +46,8 @@ def match(path: Path, rows: Sequence[Row], samples: list[Sample]) -> tuple[dict[
                 problems += [f"line {row.line} ({row.name}): {cause}" for cause in _unit_errors(row, sample)]
         except LookupError as error:
             unmatched.append(f"{row.name or 'no id'} (line {row.line}): {error.args[0]}")
-    refuse(path, problems + [f"unmatched: {each}" for each in unmatched] if problems else [])
+    if problems:
+        raise refusal(path, problems + [f"unmatched: {each}" for each in unmatched])
     if not found:
         raise InputError(f"no row of {path} matches the survey: {listed(unmatched)}")
     return {key: _truth(pairs[0][0], [row for _, row in pairs]) for key, pairs in found.items()}, unmatched
@@ -61,11 +66,10 @@ def _samples(row: Row, index: dict[str, list[Sample]]) -> list[Sample]:
         raise LookupError(
             f"it could be of {' or '.join(sorted(owners))}" if owners else "no sample has this id"
         )
+    (owner,) = owners
     found = []
     if row.texture or row.soil_type:
-        found += [
-            sample for sample in index[id_key(*owners)] if not sample.is_core and sample.owner in owners
-        ]
+        found += [sample for sample in index[id_key(owner)] if not sample.is_core and sample.owner == owner]
     cores = [sample for sample in named if sample.is_core]
     if cores and (row.vwc >= 0 or row.by_mass >= 0):
         found.append(_at_depth(cores, row.depth_m))

@@ -28,6 +28,7 @@ from soil_robot.survey.records import (
 )
 from soil_robot.survey.store import Survey
 from soil_robot.vision import fit as vision_fit
+from soil_robot.vision.presets import CameraTask
 
 R = TypeVar("R", bound=Result)
 Pairs = list[tuple[R, Truth]]
@@ -43,6 +44,11 @@ class Refit:
     before: float | None
     after: float | None = None
     note: str = ""
+
+    def __str__(self) -> str:
+        before, after = ("none" if e is None else f"{100 * e:.1f}" for e in (self.before, self.after))
+        line = f"{self.sensor:7}{before:>5} -> {after:<5}{self.measure}, {self.samples} samples."
+        return f"{line} {self.note}".rstrip()
 
 
 class Refitter:
@@ -66,15 +72,12 @@ class Refitter:
             if self.bundles:  # The camera follows the probe, and changes only with it.
                 yield self._anchored_camera(frames, cores)
         elif frames or by_mass:
-            yield self._camera(*((frames, "volume") if len(frames) >= len(by_mass) else (by_mass, "mass")))
+            by_volume = len(frames) >= len(by_mass)
+            yield self._camera(frames, "volume") if by_volume else self._camera(by_mass, "mass")
         if bags := self._known(TextureResult, lambda truth: truth.texture or None):
             yield self._texture(bags)
         if kinds := self._known(SoilTypeResult, lambda truth: truth.soil_type or None):
-            wrong = [
-                r.soil_type.casefold() != truth.soil_type.casefold() for r, truth in kinds if r.soil_type
-            ]
-            refit = Refit("box", "share of soil types wrong", len(kinds), fmean(wrong) if wrong else None)
-            yield self._fit_photographs(refit, "soil_type", kinds, [truth.soil_type for _, truth in kinds])
+            yield self._soil_type(kinds)
 
     def _known(self, kind: type[R], value: Callable[[Truth], object]) -> Pairs[R]:
         return [(r, truth) for r, truth in self._pairs if isinstance(r, kind) and value(truth) is not None]
@@ -113,21 +116,13 @@ class Refitter:
         estimates = held_out(self._survey, self._samples, [frame for frame, _ in frames], calibrate_without)
         predicted = [(with_moisture(frame, moisture), truths[frame.key]) for frame, moisture in estimates]
         before, after = (_rms(_errors(pairs, "volume")) for pairs in (frames, predicted))
-        return Refit(
-            "camera",
-            "RMSE of water by volume",
-            len(frames),
-            before,
-            after,
-            "Anchored to the new probe curve.",
-        )
+        note = "Anchored to the new probe curve."
+        return Refit("camera", "RMSE of water by volume", len(frames), before, after, note)
 
     def _camera(self, frames: Pairs[BoreholeResult], basis: Basis) -> Refit:
-        errors = _errors(frames, basis)
-        refit = Refit(
-            "camera", f"MAE of water by {basis}", len(frames), fmean(map(abs, errors)) if errors else None
-        )
-        labels = [truth.vwc if basis == "volume" else truth.by_mass for _, truth in frames]
+        errors = [abs(error) for error in _errors(frames, basis)]
+        refit = Refit("camera", f"MAE of water by {basis}", len(frames), _mean(errors))
+        labels = [truth.water(basis) for _, truth in frames]
         return self._fit_photographs(refit, "moisture", frames, labels, basis)
 
     def _texture(self, bags: Pairs[TextureResult]) -> Refit:
@@ -137,13 +132,18 @@ class Refitter:
             for name, estimate in (("sand", bag.sand), ("clay", bag.clay))
             if estimate and name in truth.texture
         ]
-        refit = Refit("box", "MAE of sand and clay", len(bags), fmean(errors) if errors else None)
+        refit = Refit("box", "MAE of sand and clay", len(bags), _mean(errors))
         return self._fit_photographs(refit, "texture", bags, [truth.texture for _, truth in bags])
+
+    def _soil_type(self, bags: Pairs[SoilTypeResult]) -> Refit:
+        wrong = [r.soil_type.casefold() != truth.soil_type.casefold() for r, truth in bags if r.soil_type]
+        refit = Refit("box", "share of soil types wrong", len(bags), _mean(wrong))
+        return self._fit_photographs(refit, "soil_type", bags, [truth.soil_type for _, truth in bags])
 
     def _fit_photographs(
         self,
         refit: Refit,
-        task: vision_fit.CameraTask,
+        task: CameraTask,
         pairs: Pairs[R],
         labels: list[Any],
         basis: Basis = "mass",
@@ -168,8 +168,7 @@ class Refitter:
             )
         except InputError as error:
             return replace(refit, note=f"Not refitted: {error}")
-        scores = [score for name, score in report.scores.items() if name != "gravel"]
-        after = fmean(score.error if score.beats_guess else score.guess_error for score in scores)
+        after = fmean(score.chosen_error for name, score in report.scores.items() if name != "gravel")
         guessed = [name for name, score in report.scores.items() if not score.beats_guess]
         note = f"No better than the samples' mean for {', '.join(guessed)}." if guessed else ""
         answered = sum(not result.refused for result, _ in pairs)
@@ -188,8 +187,12 @@ def _errors(pairs: Sequence[tuple[MoistureResult, Truth]], basis: Basis) -> list
         result.water.value - value
         for result, truth in pairs
         if result.water and result.basis == basis
-        if (value := truth.vwc if basis == "volume" else truth.by_mass) is not None
+        if (value := truth.water(basis)) is not None
     ]
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return fmean(values) if values else None
 
 
 def _rms(errors: list[float]) -> float | None:

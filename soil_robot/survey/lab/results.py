@@ -99,7 +99,8 @@ def read_results(path: Path, assumed_density_g_cm3: float | None = None) -> list
             played_as = (f"row {n + 1}", repr(readings[n])) if readings else None
             values = float(depth_m[n]), water, float(by_mass[n]), texture, kind
             rows.append(Row(line, names[n], groups[n], *values, played_as))
-    refuse(path, problems)
+    if problems:
+        raise refusal(path, problems)
     if not rows:
         raise InputError(
             f"{path} holds no result: it needs vwc_pct, moisture_grav_pct, or sand_pct and clay_pct"
@@ -107,9 +108,8 @@ def read_results(path: Path, assumed_density_g_cm3: float | None = None) -> list
     return rows
 
 
-def refuse(path: Path, problems: list[str]) -> None:
-    if problems:
-        raise InputError(f"nothing was imported from {path}: {listed(problems)}")
+def refusal(path: Path, problems: list[str]) -> InputError:
+    return InputError(f"nothing was imported from {path}: {listed(problems)}")
 
 
 def listed(items: list[str]) -> str:

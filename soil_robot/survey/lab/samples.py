@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from soil_robot.core.estimate import Estimate
 from soil_robot.survey.contents import Contents
 from soil_robot.survey.maps.layers import by_depth
 from soil_robot.survey.records import MoistureResult, Result, RootResult
@@ -25,6 +26,10 @@ class Sample:
         return [result for result in self.results if isinstance(result, MoistureResult)]
 
     @property
+    def water(self) -> Estimate | None:
+        return next((result.water for result in self.moistures if result.water), None)
+
+    @property
     def is_core(self) -> bool:
         return bool(self.moistures)
 
@@ -40,9 +45,8 @@ def samples_of(contents: Contents) -> list[Sample]:
     named = Counter((result.table, result.name) for result in contents.results)
     for result in contents.results:
         if not result.superseded and not isinstance(result, RootResult):
-            name = (
-                result.name if result.name and named[result.table, result.name] == 1 else str(result.stamp_ns)
-            )
+            unique = result.name and named[result.table, result.name] == 1
+            name = result.name if unique else str(result.stamp_ns)
             owners[result.station_id or name].append(result)
     samples = []
     for owner, results in owners.items():

@@ -8,12 +8,13 @@ import segno
 from soil_robot.core.errors import InputError
 from soil_robot.survey.contents import Contents
 from soil_robot.survey.cores import spanning
-from soil_robot.survey.export import time_text
 from soil_robot.survey.lab.samples import Sample, samples_of
 from soil_robot.survey.pages import render
 from soil_robot.survey.spreadsheet import write_csv
 from soil_robot.survey.store import refuse_occupied
+from soil_robot.survey.text import time_text
 
+SAMPLE_COLUMNS = ("sample_id", "station_id", "depth_cm", "analysis", "date", "latitude_deg", "longitude_deg")
 RESULT_COLUMNS = (
     *("vwc_pct", "moisture_grav_pct", "bulk_density_g_cm3"),
     *("sand_pct", "silt_pct", "clay_pct", "gravel_pct"),
@@ -33,33 +34,28 @@ def write_sheet(contents: Contents, folder: Path, cores: int | None) -> Sheet:
     samples = samples_of(contents)
     chosen = [sample for sample in samples if sample.is_core]
     if cores is not None:
-        waters = [next((r.water.value for r in sample.moistures if r.water), 0.0) for sample in chosen]
-        known = [row for row, water in enumerate(waters) if water] or list(range(len(chosen)))
-        picks = spanning([waters[row] for row in known], [chosen[row].owner for row in known], cores)
-        chosen = [chosen[known[pick]] for pick in sorted(picks)]
+        chosen = _dry_to_wet(chosen, cores)
     rows = [*chosen, *(sample for sample in samples if not sample.is_core)]
     if not rows:
         raise InputError(f"{contents.name} has no probe, borehole or box measurement to sample")
     refuse_occupied(folder)
     folder.mkdir(parents=True, exist_ok=True)
     sheet = Sheet(folder / "sheet.csv", folder / "labels.html", len(rows) - len(chosen), len(chosen))
-    header = [
-        "sample_id",
-        "station_id",
-        "depth_cm",
-        "analysis",
-        "date",
-        "latitude_deg",
-        "longitude_deg",
-        "simulated",
-    ]
+    blanks = [""] * len(RESULT_COLUMNS)
     write_csv(
         sheet.table,
-        [*header, *RESULT_COLUMNS],
-        ([*_described(sample), contents.simulated, *[""] * len(RESULT_COLUMNS)] for sample in rows),
+        [*SAMPLE_COLUMNS, "simulated", *RESULT_COLUMNS],
+        ([*_described(sample), contents.simulated, *blanks] for sample in rows),
     )
     render("labels.html", sheet.labels, contents=contents, samples=rows, time_text=time_text, qr=_qr)
     return sheet
+
+
+def _dry_to_wet(cores: list[Sample], count: int) -> list[Sample]:
+    """Places that gave no water content are taken only if none did."""
+    cores = [core for core in cores if core.water] or cores
+    waters = [core.water.value if core.water else 0.0 for core in cores]
+    return [cores[pick] for pick in sorted(spanning(waters, [core.owner for core in cores], count))]
 
 
 def _described(sample: Sample) -> list[object]:

@@ -4,7 +4,8 @@ Scatter between stations is smoothed away, in proportion to each point's stated 
 of a calibration is common to them all, so no averaging removes it: it is added to the map's.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
@@ -26,7 +27,13 @@ _FITTED_PATCHES = 8
 _AVERAGED_VARIOGRAMS = 9
 _TARGETS_AT_ONCE = 4096
 
-_SMOOTHNESSES = (0.5, 1.5, 2.5)
+_POLYNOMIALS: dict[float, Callable[[Floats], Floats | float]] = {
+    0.5: lambda _: 1,
+    1.5: lambda h: 1 + h,
+    2.5: lambda h: 1 + h + h * h / 3,
+}
+"""At these smoothnesses, the Matérn covariance is an exponential times a polynomial."""
+_SMOOTHNESSES = tuple(_POLYNOMIALS)
 _RANGES = np.geomspace(0.5, 32, 10)
 """In station spacings."""
 _SILLS = np.geomspace(0.002, 0.3, 20) ** 2
@@ -45,8 +52,7 @@ class Variogram:
 
     def covariance(self, a_m: Floats, b_m: Floats) -> Floats:
         h = cdist(a_m, b_m) * (np.sqrt(2 * self.smoothness) / self.range_m)
-        factor = 1 if self.smoothness < 1 else 1 + h if self.smoothness < 2 else 1 + h + h * h / 3
-        return self.sill * factor * np.exp(-h)
+        return self.sill * _POLYNOMIALS[self.smoothness](h) * np.exp(-h)
 
     def system(self, at_m: Floats, sd: Floats) -> Floats:
         """The kriging matrix. Its last row and column make the weights sum to one."""
@@ -87,6 +93,8 @@ class Kriging:
         patches = patch_of[nearest]
         groups = np.split(np.argsort(patches), np.bincount(patches, minlength=len(self._patches)).cumsum())
         for (_, used), targets in zip(self._patches, groups, strict=False):
+            if not len(targets):
+                continue
             at_m, sd = self.at_m[used], self.sd[used]
             for row, variogram in enumerate(self.variograms):
                 inverse = np.linalg.inv(variogram.system(at_m, sd))
@@ -123,19 +131,17 @@ class Kriging:
     def _fit(self) -> list[Variogram]:
         """Even quantiles of the posterior over a grid. The priors matter below a dozen points or so."""
         shapes = [Variogram(nu, ratio * self.spacing_m) for nu, ratio in product(_SMOOTHNESSES, _RANGES)]
-        patches = self._patches[:: -(-len(self._patches) // _FITTED_PATCHES)]
+        patches = self._patches[:: math.ceil(len(self._patches) / _FITTED_PATCHES)]
         score = np.array([sum(self._likelihood(shape, used) for _, used in patches) for shape in shapes])
         score += _log_normal(np.tile(_RANGES, len(_SMOOTHNESSES)), 3, 1.2)[:, None, None]
-        score += _log_normal(_SILLS, 0.04**2, 2)[:, None] + _log_normal(
-            _SCATTERS * np.median(self.sd) ** 2, 0.005**2, 2.5
-        )
+        nuggets = _SCATTERS * np.median(self.sd) ** 2
+        score += _log_normal(_SILLS, 0.04**2, 2)[:, None] + _log_normal(nuggets, 0.005**2, 2.5)
         if len(self._patches) > 1:
             chosen = np.array([score.argmax()])
         else:
             mass = np.exp(score - score.max()).cumsum()
-            chosen = mass.searchsorted(
-                mass[-1] * (np.arange(_AVERAGED_VARIOGRAMS) + 0.5) / _AVERAGED_VARIOGRAMS
-            )
+            quantiles = (np.arange(_AVERAGED_VARIOGRAMS) + 0.5) / _AVERAGED_VARIOGRAMS
+            chosen = mass.searchsorted(mass[-1] * quantiles)
         return [
             Variogram(shapes[shape].smoothness, shapes[shape].range_m, _SILLS[sill], _SCATTERS[scatter])
             for shape, sill, scatter in zip(*np.unravel_index(chosen, score.shape), strict=True)

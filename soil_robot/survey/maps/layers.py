@@ -1,9 +1,11 @@
 """From moisture results to a map for each depth. Water by volume and by mass never share one."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -102,44 +104,64 @@ class Layer:
 def layers(results: Sequence[MoistureResult], frame: Frame) -> list[Layer]:
     """The camera is calibrated by the probe and adds nothing to it, so it is mapped only in its absence."""
     usable = [result for result in results if result.water and not result.superseded]
-    at_m = frame.locate(usable)
-    found = []
-    for basis in ("volume", "mass"):
-        rows = [row for row in np.flatnonzero(placed(at_m)).tolist() if usable[row].basis == basis]
-        for depth_m, group in by_depth([usable[row] for row in rows]):
-            probe = [result for result in group if result.table == "probe"]
-            candidates = [_layer(some, depth_m, frame) for some in (probe, group) if some]
-            found.append(next((c for c in candidates if len(c.at_m) >= MIN_POINTS), candidates[0]))
-    return found
+    usable = list(compress(usable, placed(frame.locate(usable))))
+    return [
+        _best_layer(group, depth_m, frame)
+        for basis in ("volume", "mass")
+        for depth_m, group in by_depth([result for result in usable if result.basis == basis])
+    ]
 
 
 def by_depth(results: Sequence[MoistureResult]) -> Iterator[tuple[float | None, list[MoistureResult]]]:
     """From the top down, and last those of unknown depth. A joint never stops at quite the same depth."""
-    groups: list[list[tuple[float, MoistureResult]]] = []
-    for pair in sorted(((r.depth_m, r) for r in results if r.depth_m is not None), key=lambda pair: pair[0]):
-        if not groups or pair[0] > groups[-1][0][0] + SAME_DEPTH_M:
-            groups.append([])
-        groups[-1].append(pair)
-    for group in groups:
-        yield round(group[len(group) // 2][0], 2), [result for _, result in group]
+    known = sorted(((r.depth_m, r) for r in results if r.depth_m is not None), key=lambda pair: pair[0])
+    depths_m = [depth_m for depth_m, _ in known]
+    groups: dict[float, list[MoistureResult]] = defaultdict(list)
+    start = 0
+    while start < len(known):
+        end = bisect_right(depths_m, depths_m[start] + SAME_DEPTH_M, start + 1)
+        # A depth names a map and a sample, so two groups that round to the same one become one.
+        groups[round(depths_m[(start + end) // 2], 2)] += [result for _, result in known[start:end]]
+        start = end
+    yield from groups.items()
     if unknown := [result for result in results if result.depth_m is None]:
         yield None, unknown
 
 
+def _best_layer(results: list[MoistureResult], depth_m: float | None, frame: Frame) -> Layer:
+    """Of the probe alone, unless it takes the camera's places to make a map."""
+    probe = _layer([result for result in results if result.table == "probe"] or results, depth_m, frame)
+    if len(probe.at_m) >= MIN_POINTS:
+        return probe
+    both = _layer(results, depth_m, frame)
+    return both if len(both.at_m) >= MIN_POINTS else probe
+
+
 def _layer(results: list[MoistureResult], depth_m: float | None, frame: Frame) -> Layer:
-    """Readings of one station or one spot become one point, so that they are held out together."""
     results = sorted(results, key=lambda result: result.stamp_ns)
     at_m = frame.locate(results)
-    spot_of: dict[str, tuple[int, ...]] = {}
-    spots = defaultdict(list)
-    for row, spot in enumerate(map(tuple, np.rint(at_m / SAME_PLACE_M).astype(int).tolist())):
-        station = results[row].station_id
-        spots[spot_of.setdefault(station, spot) if station else spot].append(row)
-    waters = np.array([_water(result) for result in results])
-    merged = np.array([np.average(waters[rows], 0, waters[rows, 1] ** -2) for rows in spots.values()])
-    firsts = [rows[0] for rows in spots.values()]
+    points = _points(results, at_m)
+    values, sds, shared_sds = np.transpose([_water(result) for result in results])
+    weights = sds**-2
+    value, sd, shared_sd = (
+        np.bincount(points, each * weights) / np.bincount(points, weights)
+        for each in (values, sds, shared_sds)
+    )
+    rows = np.unique(points, return_index=True)[1]
     source = " and ".join(sorted({result.table for result in results}, reverse=True))
-    return Layer(source, results[0].basis, depth_m, [results[row] for row in firsts], at_m[firsts], *merged.T)
+    firsts = [results[row] for row in rows]
+    return Layer(source, results[0].basis, depth_m, firsts, at_m[rows], value, sd, shared_sd)
+
+
+def _points(results: list[MoistureResult], at_m: Floats) -> list[int]:
+    """The number of each result's point. Those of one station or spot share one, to be held out together."""
+    spot_of: dict[str, tuple[int, ...]] = {}
+    numbers: dict[tuple[int, ...], int] = {}
+    points = []
+    for result, square in zip(results, np.rint(at_m / SAME_PLACE_M).astype(int).tolist(), strict=True):
+        spot = spot_of.setdefault(result.station_id, tuple(square)) if result.station_id else tuple(square)
+        points.append(numbers.setdefault(spot, len(numbers)))
+    return points
 
 
 def _water(result: MoistureResult) -> tuple[float, float, float]:

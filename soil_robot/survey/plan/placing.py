@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from scipy.linalg import cholesky, solve_triangular
 from scipy.spatial import KDTree
 
 from soil_robot.survey.maps.frame import Floats
@@ -36,7 +38,8 @@ def most_informative(area: shapely.Geometry, maps: Sequence[Kriging], count: int
     wanted = max(_CANDIDATES, 4 * count)
     ground = _fill(area, max(wanted, 8 * max(len(kriging.at_m) for kriging in maps)))
     if len(ground) > 1.5 * wanted:  # On a large survey, only its least known parts are in the running.
-        ground = ground[np.argsort(-sum(kriging.predict(ground)[1] ** 2 for kriging in maps))[:wanted]]
+        variance = sum(kriging.predict(ground)[1] ** 2 for kriging in maps)
+        ground = ground[np.argsort(-variance)[:wanted]]
     covariances, noises = zip(*(_posterior(kriging, ground) for kriging in maps), strict=True)
     chosen: list[int] = []
     for _ in range(count):
@@ -101,7 +104,13 @@ def _posterior(kriging: Kriging, ground: Floats) -> tuple[NDArray[np.float32], f
     """The covariance of the map's errors over `ground`, and the variance of a new reading's scatter."""
     variogram = kriging.variograms[len(kriging.variograms) // 2]
     near = np.argsort(KDTree(ground).query(kriging.at_m)[0], kind="stable")[:_NEIGHBOURS]
-    sides = variogram.sides(kriging.at_m[near], ground)
-    explained = sides.T @ np.linalg.solve(variogram.system(kriging.at_m[near], kriging.sd[near]), sides)
-    covariance = (variogram.covariance(ground, ground) - explained).astype(np.float32)
-    return covariance, variogram.scatter * float(np.median(kriging.sd)) ** 2
+    at_m = kriging.at_m[near]
+    among = variogram.covariance(at_m, at_m)
+    among[np.diag_indices(len(near))] += variogram.scatter * kriging.sd[near] ** 2
+    # By Cholesky's factor, which is half the work of solving the kriging system.
+    factor = cholesky(among.T, lower=True, overwrite_a=True, check_finite=False)
+    whiten = partial(solve_triangular, factor, lower=True, overwrite_b=True, check_finite=False)
+    sides, ones = whiten(variogram.covariance(ground, at_m).T), whiten(np.ones(len(near)))
+    unknown_mean = (1 - ones @ sides) / np.linalg.norm(ones)
+    covariance = variogram.covariance(ground, ground) - sides.T @ sides + np.outer(unknown_mean, unknown_mean)
+    return covariance.astype(np.float32), variogram.scatter * float(np.median(kriging.sd)) ** 2

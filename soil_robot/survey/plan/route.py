@@ -65,7 +65,8 @@ def plan_next(
 ) -> Plan:
     """Where the survey's maps gain most: within the boundary, or else among its own stations."""
     _check_count(stations, MAX_NEXT_STATIONS)
-    layers = [layer for layer in contents.layers if layer.kriging and layer.basis == contents.layers[0].basis]
+    mapped = [layer for layer in contents.layers if layer.kriging]
+    layers = [layer for layer in mapped if layer.basis == mapped[0].basis]
     layers = sorted(layers, key=lambda layer: -len(layer.at_m))[:MAX_DEPTHS]
     maps = [layer.kriging for layer in layers if layer.kriging]
     if not maps:
@@ -82,11 +83,10 @@ def plan_next(
     waters = np.concatenate([kriging.predict(at_m)[0] for kriging in maps]).tolist()
     advice = {}
     for chosen in spanning(waters, [*range(stations)] * len(maps), min(cores, stations)):
-        layer = layers[chosen // stations]
+        number, station = divmod(chosen, stations)
+        layer = layers[number]
         depth = "" if layer.depth_m is None else f" at {100 * layer.depth_m:.0f} cm"
-        advice[chosen % stations] = (
-            f"core beside the probe{depth}; expect {waters[chosen]:.0%} by {layer.basis}"
-        )
+        advice[station] = f"core beside the probe{depth}; expect {waters[chosen]:.0%} by {layer.basis}"
     station_ids = _new_ids(stations, {station.key for station in contents.stations})
     return Plan(contents.frame, at_m, station_ids, advice, contents.simulated)
 

@@ -9,13 +9,13 @@ import numpy as np
 import shapely
 
 from soil_robot.core.estimate import Z90
-from soil_robot.survey.contents import Contents, Visit
+from soil_robot.survey.contents import Contents, Visit, standing
 from soil_robot.survey.maps.frame import placed
 from soil_robot.survey.maps.layers import Layer
 from soil_robot.survey.records import MoistureResult, Record, Result, RootResult
 from soil_robot.survey.report.drawing import DRY_TO_WET, SURE_TO_UNSURE, Axis, Colours, PlanView
 
-MAX_BARS = 30
+MAX_BARS = MAX_LABELS = 30
 SECTION_M, MAX_SECTIONS = 40.0, 8
 
 USDA_CLASSES = {
@@ -65,7 +65,8 @@ def moisture_maps(layers: Sequence[Layer]) -> list[MoistureMaps]:
         rasters = [layer.raster for layer in same if layer.raster]
         water = [100 * value for layer in same for value in layer.value.tolist()]
         margin = [100 * Z90 * float(end(raster.sd)) for raster in rasters for end in (np.nanmin, np.nanmax)]
-        found.append(MoistureMaps(basis, same, Colours(water, DRY_TO_WET), Colours(margin, SURE_TO_UNSURE)))
+        colours = Colours(water, DRY_TO_WET), Colours(margin, SURE_TO_UNSURE, parts=6)
+        found.append(MoistureMaps(basis, same, *colours))
     return found
 
 
@@ -98,10 +99,17 @@ def profile_axes(results: Sequence[Result]) -> dict[str, tuple[Axis, Axis]]:
 
 
 def profile_points(results: Sequence[Result], basis: str) -> list[MoistureResult]:
-    found = [r for r in results if isinstance(r, MoistureResult) and r.water and r.basis == basis]
-    return sorted(
-        (r for r in found if r.depth_m is not None and not r.superseded), key=lambda r: r.depth_m or 0
-    )
+    found = [r for r in standing(results, MoistureResult) if r.basis == basis and r.depth_m is not None]
+    return sorted(found, key=lambda r: r.depth_m or 0)
+
+
+def profile_dots(points: Sequence[MoistureResult], water: Axis, depth: Axis) -> list[tuple[float, ...]]:
+    """For each point, the x of its interval's low end, of its value and of its high end; and its y."""
+    return [
+        (*(water(100 * end) for end in (r.water.low, r.water.value, r.water.high)), depth(100 * r.depth_m))
+        for r in points
+        if r.water and r.depth_m is not None
+    ]
 
 
 def root_zone_bars(visits: Sequence[Visit]) -> tuple[list[Visit], Axis]:

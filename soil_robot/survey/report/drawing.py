@@ -1,6 +1,7 @@
 """Scales that turn values into positions and colours for the report's SVG."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -52,19 +53,17 @@ class Colours:
         self.ticks = Axis.over(values, parts=parts).ticks
         stops = np.array([ImageColor.getrgb(colour) for colour in ramp])
         shares = np.linspace(0, len(ramp) - 1, len(self.ticks) - 1)
-        self._rgb = np.array(
-            [np.interp(shares, range(len(ramp)), channel) for channel in stops.T], np.uint8
-        ).T
+        channels = [np.interp(shares, range(len(ramp)), channel) for channel in stops.T]
+        self._rgb = np.array(channels, np.uint8).T
         self.bands = [f"#{row.tobytes().hex()}" for row in self._rgb]
 
     def __call__(self, value: float) -> str:
-        return self.bands[np.searchsorted(self.ticks[1:-1], value)]
+        return self.bands[bisect_left(self.ticks[1:-1], value)]
 
     def image(self, values: Floats) -> str:
         """Clear where a value is NaN."""
-        image = Image.fromarray(
-            np.where(np.isnan(values), 0, 1 + np.searchsorted(self.ticks[1:-1], values)).astype(np.uint8)
-        )
+        band = np.where(np.isnan(values), 0, 1 + np.searchsorted(self.ticks[1:-1], values))
+        image = Image.fromarray(band.astype(np.uint8))
         image.putpalette(bytes(3) + self._rgb.tobytes())
         image.info["transparency"] = 0
         return data_url(image, "png")

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from soil_robot.core.estimate import Estimate
+from soil_robot.probe.flags import ProbeFlag
+from soil_robot.survey.agronomy import RootZone
 from soil_robot.survey.contents import Contents, Visit, standing
 from soil_robot.survey.flags import advice
 from soil_robot.survey.maps.frame import placed
 from soil_robot.survey.maps.kriging import MIN_POINTS
-from soil_robot.survey.pages import counted, interval
 from soil_robot.survey.records import MoistureResult, ProbeResult, SoilTypeResult, TextureResult
+from soil_robot.survey.text import counted, interval
 
 LOOSE_FIX_M = 1.0
 NAMES = {
@@ -42,37 +44,10 @@ class Note:
 
 
 def findings(contents: Contents) -> Iterator[Note]:
-    readings = standing(contents.results, MoistureResult)
-    for basis in ("volume", "mass"):
-        same = [result for result in readings if result.basis == basis]
-        same = [result for result in same if result.table == "probe"] or same
-        if waters := [result.water for result in same if result.water]:
-            mean, values = _mean(waters), [100 * water.value for water in waters]
-            text = f"Mean of {counted(len(waters), NAMES[same[0].table] + ' reading')}"
-            text += f", which run from {min(values):.0f} to {max(values):.0f}%."
-            yield Note(
-                f"Water by {basis}",
-                text,
-                "moisture",
-                figure=f"{100 * mean.value:.1f}%",
-                interval=interval(mean),
-            )
-    zones = [visit.root_zone for visit in contents.visits]
-    if stored := [zone.stored_mm for zone in zones if zone.stored_mm]:
-        mean = _mean(stored)
-        text = f"Mean in the top {100 * zones[0].depth_m:.0f} cm."
-        if deficits := [zone.deficit_mm for zone in zones if zone.deficit_mm]:
-            short = _mean(deficits)
-            text += f" Deficit from field capacity: {short.value:.0f} mm ({interval(short, 1, 0)})."
-        yield Note(
-            "Root-zone water", text, "root-zone", figure=f"{mean.value:.0f} mm", interval=interval(mean, 1, 0)
-        )
-    yield from _commonest(
-        "Texture", [r.usda_class for r in standing(contents.results, TextureResult)], "texture"
-    )
-    yield from _commonest(
-        "Soil type", [r.soil_type for r in standing(contents.results, SoilTypeResult)], "texture"
-    )
+    yield from _water(standing(contents.results, MoistureResult))
+    yield from _root_zone([visit.root_zone for visit in contents.visits])
+    yield from _commonest("Texture", [r.usda_class for r in standing(contents.results, TextureResult)])
+    yield from _commonest("Soil type", [r.soil_type for r in standing(contents.results, SoilTypeResult)])
     if contents.roots or contents.scanned:
         length_m = sum(line.length for line in contents.scanned)
         text = f"Radar targets in {length_m:,.0f} m of track" if length_m else "Radar targets"
@@ -103,13 +78,41 @@ def attention(contents: Contents) -> Iterator[Note]:
         text = ", ".join(f"{number:,} {name}" for name, number in refused.items())
         yield Note(f"{counted(refused.total(), 'measurement')} refused", f"{text}.", "refused")
     flagged = Counter((flag, r.table) for r in current if not r.refused for flag in r.flags)
+    if uncalibrated := sum(not probe.calibration_id for probe in standing(contents.results, ProbeResult)):
+        del flagged[ProbeFlag.FACTORY_CURVE, "probe"]  # The same news.
+        yield Note(
+            "The probe is not calibrated for this soil",
+            f"For {counted(uncalibrated, 'reading')}, differences between places are surer than the level. "
+            "A few oven-dry cores can still calibrate this survey: `soil-robot lab sheet` lists them.",
+        )
     for (flag, table), number in flagged.most_common():
         title = f"{counted(number, NAMES[table] + ' result')} flagged “{flag.replace('_', ' ')}”"
         yield Note(title, advice(flag))
-    if any(not probe.calibration_id for probe in standing(contents.results, ProbeResult)):
-        text = "Differences between places are surer than the level. Cores from this survey can calibrate it "
-        yield Note("The probe is not calibrated for this soil", f"{text}afterwards: `soil-robot lab sheet`.")
     yield from _positions(contents)
+
+
+def _water(readings: Sequence[MoistureResult]) -> Iterator[Note]:
+    """Of the probe, or else of the camera."""
+    for basis in ("volume", "mass"):
+        same = [result for result in readings if result.basis == basis]
+        same = [result for result in same if result.table == "probe"] or same
+        if waters := [result.water for result in same if result.water]:
+            mean, values = _mean(waters), [100 * water.value for water in waters]
+            text = f"Mean of {counted(len(waters), NAMES[same[0].table] + ' reading')}"
+            text += f", which run from {min(values):.0f} to {max(values):.0f}%."
+            figure = f"{100 * mean.value:.1f}%"
+            yield Note(f"Water by {basis}", text, "moisture", figure=figure, interval=interval(mean))
+
+
+def _root_zone(zones: Sequence[RootZone]) -> Iterator[Note]:
+    if stored := [zone.stored_mm for zone in zones if zone.stored_mm]:
+        text = f"Mean in the top {100 * zones[0].depth_m:.0f} cm."
+        if deficits := [zone.deficit_mm for zone in zones if zone.deficit_mm]:
+            short = _mean(deficits)
+            text += f" Deficit from field capacity: {short.value:z.0f} mm ({interval(short, 1, 0)})."
+        mean = _mean(stored)
+        figure = f"{mean.value:.0f} mm"
+        yield Note("Root-zone water", text, "root-zone", figure=figure, interval=interval(mean, 1, 0))
 
 
 def _dryness(visits: Sequence[Visit]) -> Iterator[Note]:
@@ -149,12 +152,12 @@ def _positions(contents: Contents) -> Iterator[Note]:
         )
 
 
-def _commonest(title: str, labels: list[str], section: str) -> Iterator[Note]:
+def _commonest(title: str, labels: list[str]) -> Iterator[Note]:
     if counts := Counter(filter(None, labels)):
         (first, number), *others = counts.most_common(3)
         text = f"{number:,} of {counted(counts.total(), 'sample')}"
         text += "".join(f"; {label}, {times:,}" for label, times in others)
-        yield Note(title, f"{text}.", section, figure=first)
+        yield Note(title, f"{text}.", "texture", figure=first)
 
 
 def _mean(estimates: Sequence[Estimate]) -> Estimate:

@@ -1,27 +1,25 @@
 """Fills the report's template."""
 
+import math
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from soil_robot.core.estimate import Z90
+from soil_robot.probe.reading import Reading
 from soil_robot.survey.agronomy import ORGANIC_MATTER_PCT
 from soil_robot.survey.contents import SWATH_M, Contents, standing
-from soil_robot.survey.export import time_text
 from soil_robot.survey.flags import advice
 from soil_robot.survey.pages import render
-from soil_robot.survey.records import Result, RootResult, TextureResult
+from soil_robot.survey.records import Result, RootResult, SoilTypeResult, TextureResult
 from soil_robot.survey.report import charts, drawing, overview
+from soil_robot.survey.text import time_text
 
 
 def write_page(
     contents: Contents, pictures: dict[tuple[str, int], str], refits: list[dict[str, Any]], path: Path
 ) -> None:
     stations = {station.key: f"station-{number}" for number, station in enumerate(contents.stations, 1)}
-
-    def anchor(result: Result) -> str:
-        return f"{result.table}-{result.key}"
-
     stamps = [record.stamp_ns for record in (*contents.stations, *contents.results)]
     render(
         "report.html",
@@ -33,6 +31,7 @@ def write_page(
         view=charts.plan_view(contents),
         profile_axes=charts.profile_axes(contents.results),
         textures=[result for result in standing(contents.results, TextureResult) if result.sand],
+        kinds=standing(contents.results, SoilTypeResult),
         targets=[result for result in contents.results if isinstance(result, RootResult)],
         loose=[r for r in contents.results if r.station_id not in stations and not isinstance(r, RootResult)],
         refused=[result for result in contents.results if result.refused],
@@ -42,7 +41,8 @@ def write_page(
         stations=stations,
         pictures=pictures,
         refits=refits,
-        anchor=anchor,
+        anchor=_anchor,
+        signal=_signal,
         advice=advice,
         charts=charts,
         drawing=drawing,
@@ -51,3 +51,13 @@ def write_page(
         SWATH_M=SWATH_M,
         ORGANIC_MATTER_PCT=ORGANIC_MATTER_PCT,
     )
+
+
+def _anchor(result: Result) -> str:
+    """The id of its row in the page."""
+    return f"{result.table}-{result.key}"
+
+
+def _signal(reading: Reading) -> str:
+    numbers = {name: value for name, value in vars(reading).items() if isinstance(value, float)}
+    return ", ".join(f"{name} {value:.4g}" for name, value in numbers.items() if not math.isnan(value))

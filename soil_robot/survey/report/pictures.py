@@ -5,8 +5,10 @@ import io
 import math
 from collections.abc import Sequence
 
+import cv2
 from PIL import Image
 
+from soil_robot.bags.images import Frame
 from soil_robot.survey import raw
 from soil_robot.survey.records import BoreholeResult, Result, TextureResult
 from soil_robot.survey.store import Survey
@@ -36,10 +38,16 @@ def thumbnails(survey: Survey, results: Sequence[Result]) -> dict[tuple[str, int
     found, pixels = {}, 0
     for result, rgb in raw.frames(survey, wanted):
         if rgb is not None:
-            stride = max(max(rgb.shape) // (2 * side), 1)
-            image = Image.fromarray(rgb[::stride, ::stride])
-            image.thumbnail((side, side), Image.Resampling.BOX)
-            found[result.topic, result.stamp_ns] = data_url(image, "jpeg")
-            if (pixels := pixels + rgb.size // 3) > MAX_RAW_PIXELS:
+            found[result.topic, result.stamp_ns] = data_url(_shrunk(rgb, side), "jpeg")
+            pixels += rgb.size // 3
+            if pixels > MAX_RAW_PIXELS:
                 break
     return found
+
+
+def _shrunk(rgb: Frame, side: int) -> Image.Image:
+    """Four samples a pixel are enough for a thumbnail, and much quicker than averaging them all."""
+    scale = min(side / max(rgb.shape[:2]), 1)
+    height, width = (max(round(scale * length), 1) for length in rgb.shape[:2])
+    samples = cv2.resize(rgb, (2 * width, 2 * height), interpolation=cv2.INTER_NEAREST)
+    return Image.fromarray(cv2.resize(samples, (width, height), interpolation=cv2.INTER_AREA))

@@ -1,0 +1,22 @@
+"""Numbers and times as the outputs write them."""
+
+import time
+
+from soil_robot.core.estimate import Estimate
+
+
+def fixed(value: float, digits: int) -> str:
+    """Never -0."""
+    return f"{value:z.{digits}f}"
+
+
+def interval(estimate: Estimate, factor: float = 100, digits: int = 1) -> str:
+    return f"{fixed(factor * estimate.low, digits)} to {fixed(factor * estimate.high, digits)}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def time_text(stamp_ns: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(stamp_ns // 10**9))
