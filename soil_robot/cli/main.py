@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from soil_robot.core.errors import InputError
 
-GROUPS = ("survey", "outputs", "probe", "gpr", "vision")
+GROUPS = ("survey", "report", "plan", "lab", "doctor", "probe", "gpr", "vision")
 """Modules of this package. Each has `register(commands)`, whose parsers set a `run(args)` default."""
 
 
@@ -21,6 +21,7 @@ class Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     # The matrices here are small: BLAS threads only spin, and their number would change the rounding.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Looking for them slows every start.
     parser = Parser(prog="soil-robot", description="Soil surveys from a probe, two cameras and a radar.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for group in GROUPS:
