@@ -1,6 +1,7 @@
 """Modbus RTU, on pymodbus."""
 
 import contextlib
+import logging
 import time
 
 import serial
@@ -14,6 +15,9 @@ from soil_robot.probe.reading import Reading
 
 MEASURING = (5, 6)
 """The exception codes `acknowledge` and `busy`: ask again when the measurement is done."""
+
+# Or pymodbus would print each fault, which is raised with its cause anyway.
+logging.getLogger("pymodbus").addHandler(logging.NullHandler())
 
 
 class Modbus:

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -59,6 +61,15 @@ def test_read(cli, tmp_path):
     assert (results[5]["reading"]["depth_m"], results[5]["flags"]) == (0.6, ["factory_curve"])
     code, _, error = cli("probe", "read", tmp_path / "port", "--profile", "renke")
     assert (code, "No such file" in error) == (1, True)
+
+
+def test_a_silent_modbus_probe_gets_one_line(tmp_path):
+    """In a process of its own, since pytest would catch what a library logs."""
+    with FakeProbe("renke", lambda: [Reading(factory_vwc=0.2)], tmp_path / "port") as fake:
+        command = ["probe", "read", fake.link, "--profile", "renke", "--address", "7"]
+        done = subprocess.run([sys.executable, "-m", "soil_robot", *command], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "no valid reply from address 7" in done.stderr
 
 
 def test_profiles(cli):
