@@ -1,6 +1,8 @@
 import io
 import json
 import pickle
+import subprocess
+import sys
 import tempfile
 from hashlib import sha256
 from pathlib import Path
@@ -139,3 +141,11 @@ def test_any_manifest_or_array_header_works_or_is_refused(key, value, at, noise)
                 assert loaded.array("table").nbytes <= len(table)
             except InputError as error:
                 assert str(path) in str(error)
+
+
+def test_onnx_runtime_keeps_no_telemetry(bundle, tmp_path):
+    """With telemetry on, it queues its events under the home folder before it sends them."""
+    (home := tmp_path / "home").mkdir()
+    code = "import sys; from soil_robot.core.bundle import Bundle; Bundle(sys.argv[1]).network('net')"
+    subprocess.run([sys.executable, "-c", code, bundle], env={"HOME": str(home)}, check=True)
+    assert not list(home.iterdir())
