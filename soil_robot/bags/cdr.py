@@ -56,7 +56,7 @@ def encode(type_name: str, **fields: Any) -> bytes:
 
 def decode(type_name: str, data: bytes) -> Any:
     try:
-        return typestore().deserialize_cdr(data, type_name)
+        return typestore().deserialize_cdr(memoryview(data), type_name)  # It would copy bytes.
     except Exception as error:  # The generated decoders raise whatever their reads do.
         raise BadMessage(f"a message is not a valid {type_name}") from error
 

@@ -30,7 +30,7 @@ class BoreholeEstimator(Estimator[SharedParameters]):
 
     def _on_frame(self, raw: cdr.Raw) -> None:
         frame, model = raw.decode(), self.models.moisture
-        seen = model.observe(to_rgb(frame), grey_patch=as_patch(self.params.borehole_grey_patch))
+        seen = model.glance(to_rgb(frame), grey_patch=as_patch(self.params.borehole_grey_patch))
         moisture = model.estimate(seen, simulated=self.simulated, anchors=self._anchors)
         self._moisture.publish(results.encode_moisture(frame.header, "borehole", self.depth_m, moisture))
 

@@ -46,8 +46,8 @@ class Models:
 
     def box(self, rgb: Frame, simulated: bool, patch: Patch | None) -> tuple[Texture, SoilType]:
         return (
-            self.texture.estimate(self.texture.observe(rgb, grey_patch=patch), simulated=simulated),
-            self.soil_type.estimate(self.soil_type.observe(rgb, grey_patch=patch), simulated=simulated),
+            self.texture.estimate(self.texture.glance(rgb, grey_patch=patch), simulated=simulated),
+            self.soil_type.estimate(self.soil_type.glance(rgb, grey_patch=patch), simulated=simulated),
         )
 
     @cached_property

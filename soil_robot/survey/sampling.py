@@ -177,10 +177,10 @@ class Sampling:
             return f"{fields['problem']}."
         models, patch = self._surveyor.models, self._surveyor.settings.grey_patches.get(camera)
         if camera == "box":
-            seen = models.texture.observe(rgb, grey_patch=patch)
+            seen = models.texture.glance(rgb, grey_patch=patch)
             flags = models.texture.estimate(seen, simulated=self._surveyor.simulated_frames).flags
         else:  # A new soil is unfamiliar only until the probe has anchored it, which no retake would do.
-            flags = models.moisture.observe(rgb, grey_patch=patch).flags
+            flags = models.moisture.glance(rgb, grey_patch=patch).flags
         return _reasons(flags, vision_flags.RETAKE)
 
     def _measured(self, task: Task, messages: list[Raw], problem: str, now_ns: int = 0) -> None:

@@ -99,6 +99,7 @@ class Surveyor:
                 event, self._measured(event, station_id=station.key, sample_id=station.sample_id)
             )
         elif event.kind == "station_end":
+            self._frames.clear()
             self.permittivity = radar_permittivity(self._ledger, station.key) or self.permittivity
             if self.anchoring:
                 self.anchoring.close_station(self._ledger, station.key)
@@ -210,9 +211,12 @@ class Surveyor:
         if rgb is None:
             return [result]
         self.anchoring = self.anchoring or Anchoring(self.models.moisture, self.simulated_frames)
-        observation = self.models.moisture.observe(rgb, grey_patch=patch)
-        if ids:
-            self.anchoring.seen[result.key] = observation
+        if ids:  # A station's frame is estimated again as the anchors grow.
+            self.anchoring.seen[result.key] = observation = self.models.moisture.observe(
+                rgb, grey_patch=patch
+            )
+        else:
+            observation = self.models.moisture.glance(rgb, grey_patch=patch)
         return [with_moisture(result, self.anchoring.estimate(observation))]
 
     def _result(

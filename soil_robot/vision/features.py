@@ -14,7 +14,12 @@ Vector = NDArray[np.float32]
 
 BANDS = 6
 _PERCENTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
-_LOG_LINEAR = np.log(LINEAR + 1e-3)
+_LOG_LINEAR = np.log(LINEAR + 1e-3).astype(float)
+# The cues rest on the mean logarithm between two quantiles of a channel: the middle of red, of green and of
+# blue, the brightest of blue, and the darkest of green.
+_CUE_CHANNELS = np.array([0, 1, 2, 2, 1])
+_CUE_LOW = np.array([[0.2], [0.2], [0.2], [0.99], [0]])
+_CUE_HIGH = np.array([[0.8], [0.8], [0.8], [1], [0.02]])
 
 
 def _lab(view: Frame, side: int) -> Frame:
@@ -64,12 +69,9 @@ def colour_cues(linear_rgb: NDArray[np.floating]) -> NDArray[np.floating]:
 def wetness_cues(view: Frame) -> Vector:
     """The three colour cues, then gloss and the depth of shadows."""
     counts = np.array([cv2.calcHist([view], [c], None, [256], [0, 256]).ravel() for c in range(3)], float)
-    shares = counts.cumsum(axis=1) / counts[0].sum()
-
-    def mean_log(channel: int, low: float, high: float) -> float:
-        weights = np.diff(np.clip(shares[channel], low, high), prepend=low)
-        return float(weights @ _LOG_LINEAR / (high - low))
-
-    middle = np.array([mean_log(channel, 0.2, 0.8) for channel in range(3)])
-    gloss, shadow = mean_log(2, 0.99, 1) - middle[2], middle[1] - mean_log(1, 0, 0.02)
-    return np.array([*colour_cues(np.exp(middle)), gloss, shadow], np.float32)
+    below = np.zeros((3, 257))
+    below[:, 1:] = counts.cumsum(axis=1) / (view.size / 3)
+    within = np.minimum(np.maximum(below[_CUE_CHANNELS], _CUE_LOW), _CUE_HIGH)
+    means = ((within[:, 1:] - within[:, :-1]) / (_CUE_HIGH - _CUE_LOW)) @ _LOG_LINEAR
+    _, green, blue, brightest, darkest = means
+    return np.array([*colour_cues(np.exp(means[:3])), brightest - blue, green - darkest], np.float32)

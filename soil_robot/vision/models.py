@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -13,6 +14,7 @@ from soil_robot.core.bundle import Bundle, Task
 from soil_robot.core.errors import InputError
 from soil_robot.core.estimate import Z90, Estimate
 from soil_robot.core.moisture import Basis, Moisture
+from soil_robot.core.network import Network
 from soil_robot.core.resources import Methods, shipped_model
 from soil_robot.vision.anchors import Anchors
 from soil_robot.vision.checks import Limits
@@ -68,6 +70,13 @@ class SoilType:
     model_id: str = ""
 
 
+@cache
+def _shipped_network(name: str, provider: str) -> tuple[str, Network]:
+    """With its bundle's id. The models of one process share it."""
+    bundle = Bundle(shipped_model("embedding"), "embedding", provider=provider)
+    return bundle.id, bundle.network(name)
+
+
 class Model:
     def __init__(self, bundle: Bundle, provider: str = "") -> None:
         self.id, self.manifest = bundle.id, bundle.manifest
@@ -77,15 +86,14 @@ class Model:
         except ValidationError as error:
             first = error.errors()[0]
             raise bundle.error(f"its setting {first['loc']} is wrong: {first['msg']}") from error
-        holder = bundle
         if settings.shared_embedding:
-            holder = Bundle(shipped_model("embedding"), "embedding", provider=provider)
-            if holder.id != settings.shared_embedding:
-                raise bundle.error(f"it needs embedding {settings.shared_embedding}, not {holder.id}")
+            shipped_id, network = _shipped_network(settings.network, provider)
+            if shipped_id != settings.shared_embedding:
+                raise bundle.error(f"it needs embedding {settings.shared_embedding}, not {shipped_id}")
+        else:
+            network = bundle.network(settings.network)
         forest = bundle.network("forest") if settings.head == "forest" else None
-        self._observer = Observer(
-            self.manifest.task, framing, holder.network(settings.network), forest, settings.limits
-        )
+        self._observer = Observer(self.manifest.task, framing, network, forest, settings.limits)
         self._memory = Memory.load(bundle, settings.blocks)
         self._weights = bundle.array("weights") if settings.head == "kernel" else None
         try:
@@ -100,6 +108,10 @@ class Model:
         self, rgb: Frame, *, grey_patch: Patch | None = None, px_per_mm: float | None = None
     ) -> Observation:
         return self._observer.observe(rgb, grey_patch, px_per_mm)
+
+    def glance(self, rgb: Frame, *, grey_patch: Patch | None = None) -> Observation:
+        """For a frame that is estimated at once. An anchored or refused one then never runs the network."""
+        return self._observer.glance(rgb, grey_patch)
 
     def _answer(self, seen: Observation) -> object:
         raise NotImplementedError

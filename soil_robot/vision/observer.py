@@ -1,7 +1,8 @@
 """The costly step, the same for fitting and for use: from a frame to its checks and features."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -21,6 +22,10 @@ from soil_robot.vision.view import Framing, network_input, view_of
 Block = Literal["embedding", "colour", "palette", "contrast", "shape"]
 
 
+def _none() -> Vector:
+    return np.empty(0, np.float32)
+
+
 @dataclass(frozen=True)
 class Observation:
     """All that a model needs of a frame. A spoiled frame has `flags`, and no features."""
@@ -28,9 +33,9 @@ class Observation:
     flags: tuple[str, ...] = ()
     quality: Quality | None = None
     blocks: Mapping[Block, Vector] = field(default_factory=dict)
-    cues: Vector = field(default_factory=lambda: np.empty(0, np.float32))
+    cues: Vector = field(default_factory=_none)
     """What anchors calibrate."""
-    prediction: Vector = field(default_factory=lambda: np.empty(0, np.float32))
+    prediction: Vector = field(default_factory=_none)
     """A published method's own output."""
 
 
@@ -46,15 +51,35 @@ class Observer:
     def observe(
         self, rgb: Frame, grey_patch: Patch | None = None, px_per_mm: float | None = None
     ) -> Observation:
+        return _completed(self.glance(rgb, grey_patch, px_per_mm))
+
+    def glance(
+        self, rgb: Frame, grey_patch: Patch | None = None, px_per_mm: float | None = None
+    ) -> Observation:
+        """Puts off the blocks until one is asked for. It holds the view meanwhile, so do not keep it."""
         view, quality, flags = checked_view(rgb, self.framing, self.limits, grey_patch, px_per_mm)
-        return Observation(flags, quality) if view is None else self.describe(view, quality)
+        return Observation(flags, quality) if view is None else self._begin(view, quality)
 
     def describe(self, view: Frame, quality: Quality | None) -> Observation:
+        return _completed(self._begin(view, quality))
+
+    def _begin(self, view: Frame, quality: Quality | None) -> Observation:
+        cues = features.wetness_cues(view) if self.task == "moisture" else _none()
+        if self.forest or self.network.outputs > 1:
+            embedding, prediction = self._run(view)
+            return Observation((), quality, self._blocks(view, embedding), cues, prediction)
+        return Observation((), quality, _Later(lambda: self._blocks(view, self._run(view)[0])), cues)
+
+    def _run(self, view: Frame) -> tuple[Vector, Vector]:
+        """The embedding, and the prediction if there is one."""
         pixels = network_input(view, self.framing)
         embedding, *predictions = (output[0] for output in self.network.run({"frames": pixels[None]}))
         if self.forest:
             joined = np.concatenate([designed_features(pixels), embedding])
-            predictions = [self.forest.run({"features": joined[None]})[0][0]]
+            return embedding, self.forest.run({"features": joined[None]})[0][0]
+        return embedding, predictions[0] if predictions else _none()
+
+    def _blocks(self, view: Frame, embedding: Vector) -> dict[Block, Vector]:
         contrast, shape = features.grain(view)
         blocks: dict[Block, Vector] = {
             "embedding": embedding,
@@ -64,9 +89,29 @@ class Observer:
         }
         if self.task == "soil_type":
             blocks["palette"] = features.palette(view)
-        none = np.empty(0, np.float32)
-        cues = features.wetness_cues(view) if self.task == "moisture" else none
-        return Observation((), quality, blocks, cues, predictions[0] if predictions else none)
+        return blocks
+
+
+class _Later(Mapping[Block, Vector]):
+    def __init__(self, compute: Callable[[], dict[Block, Vector]]) -> None:
+        self._compute = compute
+
+    @cached_property
+    def _blocks(self) -> dict[Block, Vector]:
+        return self._compute()
+
+    def __getitem__(self, block: Block) -> Vector:
+        return self._blocks[block]
+
+    def __iter__(self) -> Iterator[Block]:
+        return iter(self._blocks)
+
+    def __len__(self) -> int:
+        return len(self._blocks)
+
+
+def _completed(seen: Observation) -> Observation:
+    return replace(seen, blocks=dict(seen.blocks))
 
 
 def checked_view(

@@ -8,6 +8,7 @@ import pytest
 from benchmarks.vision_spoil import spoiled
 from soil_robot.core.errors import InputError
 from soil_robot.core.estimate import Estimate
+from soil_robot.core.network import Network
 from soil_robot.core.resources import shipped_model
 from soil_robot.sim.soil import Soil
 from soil_robot.vision.anchors import Anchors
@@ -142,3 +143,23 @@ def test_a_bundle_with_wrong_settings_is_refused_on_load(tmp_path, key, value, c
     manifest.write_text(json.dumps(content))
     with pytest.raises(InputError, match=cause):
         load_texture(manifest.parent)
+
+
+@pytest.mark.parametrize(("load", "methods"), LOADERS)
+def test_a_glance_gives_the_same_answer(load, methods):
+    model, photo = load(None, methods), Scene(RED, 0.1 if load is load_moisture else None, 0).photo()
+    for simulated in True, False:
+        whole = model.estimate(model.observe(photo), simulated=simulated)
+        assert model.estimate(model.glance(photo), simulated=simulated) == whole
+
+
+def test_a_glance_runs_the_network_only_where_the_anchors_do_not_answer(moisture, monkeypatch):
+    anchors, photo = anchors_of(moisture, [RED]), Scene(RED, 0.1, 9).photo()
+    frames = photo, photo[..., ::-1]
+    expected = [moisture.estimate(moisture.observe(each), simulated=True, anchors=anchors) for each in frames]
+    assert expected[0].calibration_id and "unfamiliar_frame" in expected[1].flags
+    runs, run = [], Network.run
+    monkeypatch.setattr(Network, "run", lambda *given: runs.append(given) or run(*given))
+    for number, frame in enumerate(frames):
+        assert moisture.estimate(moisture.glance(frame), simulated=True, anchors=anchors) == expected[number]
+        assert len(runs) == number
