@@ -17,6 +17,7 @@ import yaml
 
 from soil_robot.ros import transport
 from soil_robot.ros.interfaces import interface
+from soil_robot.ros.table import NODES
 from soil_robot.survey.records import RECORDS
 from soil_robot.survey.store import Survey
 
@@ -91,11 +92,10 @@ class Program:
         return found
 
     def nodes(self) -> dict[str, psutil.Process]:
-        found = {}
+        names, found = {name[:15]: name for name in NODES}, {}
         for process in self.members():
-            with suppress(psutil.Error, ValueError):
-                words = process.cmdline()
-                found[words[words.index("node") + 1]] = process
+            with suppress(psutil.Error, KeyError):
+                found[names[process.name()]] = process
         return found
 
     def signal(self, number: int) -> None:

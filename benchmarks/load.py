@@ -11,12 +11,12 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from benchmarks import graph
 from benchmarks.common import markdown_table
-from benchmarks.speed_topics import FPS, STAND_IN, film
+from benchmarks.speed_topics import SIZES, STAND_IN, film
 from soil_robot.bags import motion, topics
+from soil_robot.core.resources import share
 from soil_robot.ros.interfaces import interface
 from soil_robot.ros.plan import make_plan
 from soil_robot.sim.orchard import ANTENNA_OFFSET_M, PROBE_PROFILE, Orchard
@@ -27,43 +27,50 @@ from soil_robot.sim.spidar import FakeSpidar
 
 MEASURE_S = 20
 SPEED_M_S = 1.0
+COMMAND, ONE_BY_ONE = "by `soil-robot survey`", "node by node"
 
 
 def table() -> str:
-    rows = [("Idle: no device sends", *_measure(None))]
-    rows += [
-        (f"Working, cameras at {width} x {height}", *_measure((width, height)))
-        for width, height in ((640, 480), (1920, 1080))
+    rows = [
+        (f"Cameras at {size[0]} x {size[1]}" if size else "Idle", starter, *_measure(size, starter))
+        for size in (None, *SIZES)
+        for starter in (COMMAND, ONE_BY_ONE)
     ]
-    return markdown_table(
-        ("State", "Share of a core", "Summed PSS", "Disk an hour", "Messages dropped"), rows
-    )
+    header = "State", "Started", "Share of a core", "Summed PSS", "Disk an hour", "Messages dropped"
+    return markdown_table(header, rows)
 
 
-def _measure(size: tuple[int, int] | None) -> tuple[str, ...]:
+def _measure(size: tuple[int, int] | None, starter: str) -> tuple[str, ...]:
     with ExitStack() as held:
         scratch = Path(held.enter_context(tempfile.TemporaryDirectory()))
         watcher = held.enter_context(graph.watcher())
-        devices = held.enter_context(_devices(scratch, watcher)) if size else {}
-        config = graph.write_config(scratch / "robot.yaml", live_page={"port": 0}, **devices)
+        config, command = share() / "config" / "survey.yaml", list(graph.PROGRAM)
+        if size:
+            devices = held.enter_context(_devices(scratch, watcher))
+            for camera in topics.CAMERAS:  # `watch` says that the source is not a recording.
+                devices[f"{camera}_camera"] = {"source": str(film(scratch, camera, size)), "watch": True}
+            config = graph.write_config(scratch / "robot.yaml", live_page={"port": 0}, **devices)
+            command = [*STAND_IN, "ours"]
         plan = make_plan({"params_file": str(config), "out": str(scratch / "out")}, held)
-        programs = {}
-        for process in plan.processes:
-            command: list[object] = [*process.command]
-            if size and process.name.endswith("_camera"):
-                file = film(scratch, process.name.removesuffix("_camera"), size)
-                command = [*STAND_IN, "our_camera", file, FPS, process.name]
-            program = graph.Program(
-                [*command, *plan.ros_arguments(process)], process.environment | watcher.environment
-            )
-            programs[process.name] = held.enter_context(program)
+        commands = [[*command, "survey", "--config", config, "--out", scratch / "out"]]
+        if starter == ONE_BY_ONE:
+            commands = [
+                [
+                    *(command if each.name.endswith("_camera") else graph.PROGRAM),
+                    "node",
+                    each.name,
+                    *plan.ros_arguments(each),
+                ]
+                for each in plan.processes
+            ]
+        programs = [held.enter_context(graph.Program(words, watcher.environment)) for words in commands]
         graph.until(
-            lambda: len(watcher.health) == len(programs), lambda: [each.output for each in programs.values()]
+            lambda: len(watcher.health) == len(plan.processes), lambda: [each.output for each in programs]
         )
-        if size:  # The borehole camera costs most once it is anchored.
-            watcher.result(watcher.send_goal(sensors=["probe", "borehole"], depths_m=[0.1], by_hand=True))
+        if size:  # Memory is at its highest after a station.
+            watcher.result(watcher.send_goal(depths_m=[0.1], by_hand=True))
         time.sleep(5)
-        nodes = [psutil.Process(program.process.pid) for program in programs.values()]
+        nodes = [member for program in programs for member in program.members()]
 
         def each_s() -> np.ndarray:
             return np.array([sum(node.cpu_times()[:2]) for node in nodes])
@@ -78,11 +85,11 @@ def _measure(size: tuple[int, int] | None) -> tuple[str, ...]:
         time.sleep(MEASURE_S)
         cpu_s, written, dropped, seconds = used() - before
         memory = sum(node.memory_full_info().pss for node in nodes)
-        for name, node, share in zip(programs, nodes, (each_s() - each_before) / seconds, strict=True):
-            print(f"{name}: {share:.1%}, {node.memory_full_info().pss / 1e6:.0f} MB", file=sys.stderr)
-        for program in programs.values():
+        for node, cores in zip(nodes, (each_s() - each_before) / seconds, strict=True):
+            print(f"{node.name()}: {cores:.1%}, {node.memory_full_info().pss / 1e6:.0f} MB", file=sys.stderr)
+        for program in programs:
             program.signal(signal.SIGINT)
-        for program in programs.values():
+        for program in programs:
             program.finish()
     return (
         f"{cpu_s / seconds:.1%}",

@@ -7,8 +7,6 @@ import pkgutil
 import sys
 from pathlib import Path
 
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
 import benchmarks
 from benchmarks import load
 from benchmarks.common import Timing, markdown_table

@@ -6,7 +6,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -17,21 +17,24 @@ from benchmarks import graph
 from benchmarks.common import Timing
 from soil_robot.bags import cdr, results, topics
 from soil_robot.bags.sensors import pack_reading, pack_trace
+from soil_robot.core.estimate import Estimate
 from soil_robot.gpr.trace import Trace
 from soil_robot.probe.reading import Reading
-from soil_robot.ros import qos, transport
+from soil_robot.ros import qos
 from soil_robot.ros.interfaces import interface
 from soil_robot.sim.orchard import Orchard
 from soil_robot.sim.photo import borehole_photo, box_photo
 from soil_robot.sim.rig import Rig
+from soil_robot.vision.models import load_moisture
 
 SIZES = ((640, 480), (1920, 1080))
 STAND_IN = (sys.executable, "-m", "benchmarks.stand_ins")
 FPS = 15
+FRAMES = 150
 SLOW_FPS = 2
 """For ViT-B/16, which would otherwise be timed in its queue."""
 
-Command = tuple[Sequence[object], Mapping[str, str]]
+Command = Sequence[object]
 
 
 def film(folder: Path, camera: str, size: tuple[int, int]) -> Path:
@@ -45,13 +48,11 @@ def film(folder: Path, camera: str, size: tuple[int, int]) -> Path:
 
 
 def our_node(name: str, *ros_arguments: str) -> Command:
-    return [*graph.PROGRAM, "node", name, *ros_arguments], transport.node_environment()
+    return [*graph.PROGRAM, "node", name, *ros_arguments]
 
 
 def our_camera(file: Path, camera: str) -> Command:
-    return [*STAND_IN, "our_camera", file, FPS, f"{camera}_camera"], transport.node_environment(
-        sends_frames=True
-    )
+    return [*STAND_IN, "ours", "node", f"{camera}_camera", "--ros-args", "-p", f"source:={file}"]
 
 
 def timings() -> Iterator[Timing]:
@@ -59,29 +60,7 @@ def timings() -> Iterator[Timing]:
         vit = _published_model(Path(scratch))
         os.sync()  # Or its 340 MB would be written out during the first timing.
         for size in SIZES:
-            file, frame = film(Path(scratch), "borehole", size), f"{size[0]} x {size[1]} frame"
-            ours, lost = _latency([our_camera(file, "borehole"), our_node("borehole_estimator")], 90)
-            for peer, fps, model in (("our model", FPS, []), ("ViT-B/16", SLOW_FPS, [vit])):
-                plain: list[Command] = [
-                    ([*STAND_IN, "plain_camera", file, fps], {}),
-                    ([*STAND_IN, "plain_estimator", *model], {}),
-                ]
-                theirs, _ = _latency(plain, 6 * fps)
-                yield Timing(
-                    "Camera moisture",
-                    "topic",
-                    f"{frame}, {lost} of 90 lost",
-                    ours,
-                    f"plain node, {peer}",
-                    theirs,
-                )
-            box = [
-                our_camera(film(Path(scratch), "box", size), "box"),
-                our_node("box_estimator", "--ros-args", "-p", f"max_rate_hz:={FPS + 1}"),
-            ]
-            yield Timing(
-                "Texture and soil type", "topic", frame, _latency(box, 45, results.SOIL_TYPE, "soil/type")[0]
-            )
+            yield from _camera_timings(Path(scratch), size, vit)
     yield Timing(
         "Probe conversion",
         "topic",
@@ -90,6 +69,37 @@ def timings() -> Iterator[Timing]:
     )
     for metres in (6, 60):
         yield Timing("Roots", "topic", f"{metres} m, {metres * 50:,} traces", _radar_seconds(metres))
+
+
+def _camera_timings(scratch: Path, size: tuple[int, int], vit: Path) -> Iterator[Timing]:
+    file, frame = film(scratch, "borehole", size), f"{size[0]} x {size[1]} frame"
+
+    def plain(fps: int, *model: object) -> float:
+        commands = [*STAND_IN, "plain_camera", file, fps], [*STAND_IN, *model]
+        return _latency(commands, FRAMES * fps // FPS)[0]
+
+    published = plain(SLOW_FPS, "plain_network", vit)
+    for state, anchors in (("anchored", _anchors(size)), ("no anchors", "")):
+        commands = our_camera(file, "borehole"), our_node("borehole_estimator")
+        ours, lost = _latency(commands, FRAMES, anchors=anchors)
+        row = f"Camera moisture, {state}", "topic", f"{frame}, {lost} lost", ours
+        yield Timing(*row, "plain node, our model", plain(FPS, "plain_estimator", anchors))
+        yield Timing(*row, "plain node, ViT-B/16", published)
+    box = [
+        our_camera(film(scratch, "box", size), "box"),
+        our_node("box_estimator", "--ros-args", "-p", f"max_rate_hz:={FPS + 1}"),
+    ]
+    yield Timing(
+        "Texture and soil type", "topic", frame, _latency(box, 45, results.SOIL_TYPE, "soil/type")[0]
+    )
+
+
+def _anchors(size: tuple[int, int]) -> str:
+    """As after two stations."""
+    model, soil, rng = load_moisture(None), Orchard().soil(0j), np.random.default_rng(1)
+    waters = np.linspace(0.05, 0.25, 6)
+    seen = [model.observe(borehole_photo(soil, water, rng, size)) for water in waters]
+    return model.calibrate(seen, [Estimate(water, water - 0.02, water + 0.02) for water in waters]).to_json()
 
 
 def _published_model(folder: Path) -> Path:
@@ -117,8 +127,9 @@ def _latency(
     kind: str = results.MOISTURE,
     topic: str = "soil/moisture",
     feed: Callable[[graph.Watcher], Callable[[], None]] | None = None,
+    anchors: str = "",
 ) -> tuple[float, int]:
-    """The median in seconds, and how many of the camera's frames got no result."""
+    """The median in seconds, and how many frames our borehole estimator missed, by their numbers."""
     heard: list[tuple[int, int, bool]] = []
 
     def on_result(message: Any, info: dict[str, int]) -> None:
@@ -130,27 +141,25 @@ def _latency(
         site = {
             "methods": "default",
             "models": [],
-            "anchors": "",
+            "anchors": anchors,
             "permittivity": results.estimate_field(None),
         }
         calibration = watcher.node.create_publisher(
             interface(results.CALIBRATION), "survey/calibration", qos.LATCHED
         )
         calibration.publish(cdr.encode(results.CALIBRATION, simulated=True, **site))
-        programs = [
-            held.enter_context(graph.Program(words, {**tuned, **watcher.environment}))
-            for words, tuned in commands
-        ]
+        programs = [held.enter_context(graph.Program(words, watcher.environment)) for words in commands]
         send = feed(watcher) if feed else lambda: None
         graph.until(
             lambda: send() or len(heard) >= count + count // 3, lambda: [each.output for each in programs]
         )
+        time.sleep(1.1)  # For the next diagnostics.
+        lost = round(watcher.value("/borehole_estimator", "borehole/image_raw dropped"))
         for program in programs:
             program.finish(interrupt=True)
     stamps_ns, published_ns, refused = zip(*heard[count // 3 :][:count], strict=True)
     if any(refused):
         raise RuntimeError("a refusal is not a fair timing")
-    lost = round((stamps_ns[-1] - stamps_ns[0]) * FPS / cdr.SECOND) + 1 - count
     return statistics.median(np.subtract(published_ns, stamps_ns)) / cdr.SECOND, lost
 
 
@@ -162,8 +171,10 @@ def _radar_seconds(metres: int) -> float:
         samples, setup = rig.trace(number * 0.02)
         spaced = type(setup)(**vars(setup) | {"trace_spacing_m": 0.02})
         traces.append(pack_trace(Trace(samples, number, number + 1, spaced)).data)
-    words, tuned = our_node("root_estimator")
-    with graph.watcher() as watcher, graph.Program(words, {**tuned, **watcher.environment}) as program:
+    with (
+        graph.watcher() as watcher,
+        graph.Program(our_node("root_estimator"), watcher.environment) as program,
+    ):
         publisher = watcher.node.create_publisher(
             interface(topics.TYPES[topics.TRACE]), topics.TRACE, qos.LOSSLESS
         )

@@ -7,12 +7,10 @@ import array
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-import rclpy
 
 from soil_robot.ros.interfaces import interface
 from soil_robot.vision.camera import Camera, Shot
@@ -37,15 +35,18 @@ class Film(Camera):
         return Shot("film", np.asarray(rgb, np.uint8))
 
 
-def our_camera(file: str, fps: str, name: str, *ros_arguments: str) -> None:
-    from soil_robot.ros import camera_driver
-    from soil_robot.ros.run import run_node
+def ours(*arguments: str) -> None:
+    """The soil-robot command, in which a camera's `source` is a film."""
+    from soil_robot.cli.main import main
+    from soil_robot.vision import camera
 
-    camera_driver.open_camera = lambda *_, **__: Film(file, float(fps))
-    run_node(name, [*ros_arguments, "--ros-args", "-p", "source:=film"])
+    camera.open_camera = lambda source, fps, **_: Film(source, fps)
+    sys.exit(main(arguments))
 
 
 def plain_camera(file: str, fps: str) -> None:
+    import rclpy
+
     rclpy.init(args=[])
     node, film = rclpy.create_node("plain_camera"), Film(file, float(fps))
     publisher = node.create_publisher(interface(IMAGE), "borehole/image_raw", 10)
@@ -56,9 +57,30 @@ def plain_camera(file: str, fps: str) -> None:
         publisher.publish(message)
 
 
-def plain_estimator(onnx_file: str = "") -> None:
-    """Runs our own model, or else the network in the file."""
-    estimate = _network(Path(onnx_file)) if onnx_file else _our_model()
+def plain_estimator(anchors_json: str) -> None:
+    """Our own model, called just as our node calls it."""
+    from soil_robot.vision.anchors import Anchors
+    from soil_robot.vision.models import load_moisture
+
+    model, anchors = load_moisture(None), Anchors.from_json(anchors_json) if anchors_json else None
+
+    def estimate(rgb: Frame) -> float:
+        water = model.estimate(model.glance(rgb), simulated=True, anchors=anchors).water
+        return water.value if water else float("nan")
+
+    _serve(estimate)
+
+
+def plain_network(onnx_file: str) -> None:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(onnx_file)
+    _serve(lambda rgb: float(session.run(None, {"frames": cv2.resize(rgb, (224, 224))[None]})[0].max()))
+
+
+def _serve(estimate: Callable[[Frame], float]) -> None:
+    import rclpy
+
     rclpy.init(args=[])
     node = rclpy.create_node("plain_estimator")
     publisher = node.create_publisher(interface(MOISTURE), "soil/moisture", 10)
@@ -74,25 +96,6 @@ def plain_estimator(onnx_file: str = "") -> None:
     rclpy.spin(node)
 
 
-def _our_model() -> Callable[[Frame], float]:
-    from soil_robot.vision.models import load_moisture
-
-    model = load_moisture(None, "default")
-
-    def estimate(rgb: Frame) -> float:
-        water = model.estimate(model.observe(rgb), simulated=True).water
-        return water.value if water else float("nan")
-
-    return estimate
-
-
-def _network(file: Path) -> Callable[[Frame], float]:
-    import onnxruntime
-
-    session = onnxruntime.InferenceSession(file)
-    return lambda rgb: float(session.run(None, {"frames": cv2.resize(rgb, (224, 224))[None]})[0].max())
-
-
 if __name__ == "__main__":
-    kinds: list[Callable[..., None]] = [our_camera, plain_camera, plain_estimator]
+    kinds: list[Callable[..., None]] = [ours, plain_camera, plain_estimator, plain_network]
     {kind.__name__: kind for kind in kinds}[sys.argv[1]](*sys.argv[2:])

@@ -27,6 +27,9 @@ class Reorder:
         self._numbers = count()
         self._bytes = 0
 
+    def __len__(self) -> int:
+        return len(self._held)
+
     def push(self, raw: Raw, arrival_ns: int) -> None:
         key = order_key(raw)
         heapq.heappush(self._held, (key, next(self._numbers), raw))

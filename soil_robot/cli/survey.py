@@ -92,11 +92,12 @@ def _survey(args: argparse.Namespace) -> int:
     from contextlib import ExitStack
 
     from soil_robot.cli.summary import closing_text
-    from soil_robot.ros import supervisor
+    from soil_robot.ros import process, supervisor
     from soil_robot.ros.plan import make_plan
     from soil_robot.survey.store import DATABASE
 
     _need_ros()
+    process.prepare()
     given = {name: value for name, value in vars(args).items() if name != "run"}
     for pair in given.pop("set", ()):
         name, _, value = pair.partition("=")

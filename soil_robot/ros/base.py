@@ -16,6 +16,7 @@ from rclpy.parameter import Parameter
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
+from rclpy.timer import Timer
 
 from soil_robot.bags import cdr, topics
 from soil_robot.core.errors import InputError
@@ -52,12 +53,13 @@ class PayloadNode(LifecycleNode, Generic[P]):
         self.held = ExitStack()
         self._stages: list[ExitStack] = []
         self._listening: dict[str, Subscription] = {}
+        self._chores: list[Callable[[], None]] = []
         self._faulty_s = 0
         self.params = self._declare(kind)
         self.add_on_set_parameters_callback(self._on_parameters)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.DIAGNOSTICS)
         self.create_service(interface("soil_robot/srv/Handled"), "~/handled", self._on_handled)
-        self.create_timer(1.0, self.diagnose, clock=_STEADY)
+        self.create_timer(1.0, self._on_second, clock=_STEADY)
 
     def configure(self) -> None:
         pass
@@ -86,9 +88,16 @@ class PayloadNode(LifecycleNode, Generic[P]):
         self.held.callback(self.destroy_publisher, publisher)
         return publisher
 
-    def every(self, period_s: float, callback: Callable[[], None]) -> None:
+    def every(self, period_s: float, callback: Callable[[], None]) -> Timer:
         """On the steady clock, which neither jumps nor waits for a simulator."""
-        self.held.callback(self.destroy_timer, self.create_timer(period_s, callback, clock=_STEADY))
+        timer = self.create_timer(period_s, callback, clock=_STEADY)
+        self.held.callback(self.destroy_timer, timer)
+        return timer
+
+    def every_second(self, callback: Callable[[], None]) -> None:
+        """Just before the diagnostics, since each waking of rclpy costs more than most chores."""
+        self._chores.append(callback)
+        self.held.callback(self._chores.remove, callback)
 
     def subscribe(
         self, type_name: str, topic: str, callback: Callable[[Any], None], profile: QoSProfile
@@ -191,6 +200,11 @@ class PayloadNode(LifecycleNode, Generic[P]):
     def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
         self.stop()
         return TransitionCallbackReturn.SUCCESS
+
+    def _on_second(self) -> None:
+        for chore in self._chores:
+            chore()
+        self.diagnose()
 
     def _forget_all(self) -> None:
         for topic in list(self._listening):

@@ -1,19 +1,15 @@
 """Child processes that do not outlive their parent."""
 
-import ctypes
-import signal
 import subprocess
 from collections.abc import Sequence
 from typing import Any
 
-STOP_S = 10.0
-_PR_SET_PDEATHSIG = 1
+from soil_robot.ros.process import STOP_S, end_with_parent
 
 
 def start(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
     """Call from the main thread. If this process is killed outright, the child is asked to end."""
-    prctl = ctypes.CDLL(None).prctl
-    return subprocess.Popen(command, preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM), **options)
+    return subprocess.Popen(command, preexec_fn=end_with_parent, **options)
 
 
 def end(child: subprocess.Popen[bytes]) -> None:

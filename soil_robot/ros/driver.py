@@ -79,7 +79,7 @@ class Driver(PayloadNode[P]):
                 self.failure = str(error) if isinstance(error, InputError) else traceback.format_exc()
                 self.finished = True
             if self.executor:
-                self.executor.wake()
+                self.executor.create_task(lambda: None)  # `wake` alone would not end its wait.
 
         thread = threading.Thread(target=guarded, daemon=True)
         thread.start()

@@ -16,6 +16,7 @@ from soil_robot.ros import inputs, transport
 from soil_robot.ros.config import Config, load_config
 from soil_robot.ros.options import Options
 from soil_robot.ros.parameters import check, parse_remap
+from soil_robot.ros.process import BOUND
 from soil_robot.ros.table import NODES
 from soil_robot.survey.models import open_bundles
 from soil_robot.survey.records import Station
@@ -94,7 +95,7 @@ def make_plan(arguments: Mapping[str, Any], held: ExitStack) -> Plan:
         Process(
             name,
             _as_ros_takes_them(name, values) | {"use_sim_time": use_sim_time and name != "simulator"},
-            transport.node_environment(sends_frames=name.endswith(("_camera", "bag_player"))) | network,
+            {BOUND: "1", **network},
             finite=name in source.finite,
             # A recording that was played to a dead node cannot be taken back.
             respawn=options.use_respawn and not playing and name not in source.finite,

@@ -8,7 +8,7 @@ from soil_robot.bags import cdr, motion, results, topics
 from soil_robot.bags.events import Event, Kind, Settings
 from soil_robot.bags.files import last_stamps
 from soil_robot.core.errors import InputError
-from soil_robot.ros import qos
+from soil_robot.ros import process, qos
 from soil_robot.ros.base import PayloadNode
 from soil_robot.ros.estimator import CALIBRATION_TOPIC, as_patch, site_models
 from soil_robot.ros.parameters import RecorderParameters
@@ -21,7 +21,6 @@ from soil_robot.survey.store import DATABASE, Survey
 
 TICK_S = 0.25
 """Also how much raw data a kill can cost."""
-STORE_S = 1.0
 
 
 class Recorder(PayloadNode[RecorderParameters]):
@@ -53,7 +52,8 @@ class Recorder(PayloadNode[RecorderParameters]):
         self.held.callback(self.recording.close)
         self._calibration = self.advertise(results.CALIBRATION, CALIBRATION_TOPIC, qos.LATCHED)
         self._told = b""
-        self._stored_s = self._clock_skew_s = 0.0
+        self._ticker = self.every(TICK_S, self._tick)
+        self._clock_skew_s = 0.0
         self._fix_ns: int | None = None
         self._stations: StationServer | None = None
         if params.bag:
@@ -74,7 +74,8 @@ class Recorder(PayloadNode[RecorderParameters]):
                 self.listen(topics.PROBE if sensor == "probe" else topics.TRACE, self._on_message, profile)
             elif self._keeps_video(sensor):
                 self.listen_to_camera(sensor, self._on_message, qos.VIDEO)
-        self.every(TICK_S, self._tick)
+        self._store()
+        self.every_second(self._store)
 
     def parameters_changed(self, params: RecorderParameters) -> None:
         if params.bag:
@@ -89,6 +90,8 @@ class Recorder(PayloadNode[RecorderParameters]):
         if raw.topic == topics.EVENTS or raw.stamp_ns > self._had_ns.get(raw.topic, 0):
             self._had_ns.pop(raw.topic, None)
             self.recording.add(raw, time.monotonic_ns())
+            if self._ticker.is_canceled():
+                self._ticker.reset()
 
     def emit(self, raw: cdr.Raw) -> None:
         """Records an event of our own making, or the frame that one names."""
@@ -109,6 +112,8 @@ class Recorder(PayloadNode[RecorderParameters]):
                     self.forget(name)
             elif names[0] not in self.health.streams:
                 self.listen_to_camera(camera, callback, qos.LATEST)
+        if not wanted:
+            process.release_memory()
 
     def _open_survey(self, out: Path) -> Survey:
         params = self.params
@@ -160,17 +165,19 @@ class Recorder(PayloadNode[RecorderParameters]):
             self.health.values["position error (m)"] = f"{fix.sd_m:.3f}"
 
     def _tick(self) -> None:
-        recording, now_s = self.recording, time.monotonic()
-        recording.flush()
-        recording.compute(time.monotonic_ns())
+        self.recording.flush()
+        self.recording.compute(time.monotonic_ns())
         if self._stations:
             self._stations.on_tick()
-        if now_s - self._stored_s >= STORE_S:
-            self._stored_s = now_s
-            recording.store()
-            self._publish_calibration()
-            self._check_surroundings()
-        self.health.fault = recording.fault
+        if not (self.recording.waiting or (self._stations and self._stations.busy)):
+            self._ticker.cancel()  # Until the next message.
+
+    def _store(self) -> None:
+        self._tick()
+        self.recording.store()
+        self._publish_calibration()
+        self._check_surroundings()
+        self.health.fault = self.recording.fault
 
     def _check_surroundings(self) -> None:
         self.health.values |= {"not written": self.recording.lost, "survey": self.survey.path}

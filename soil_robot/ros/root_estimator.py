@@ -33,7 +33,7 @@ class RootEstimator(Estimator[SharedParameters]):
         self.held.callback(lambda: self._publish(self._finder.flush()))
         self.listen(ODOM, self._on_odometry, expected=False)
         self.listen(TRACE, self._on_trace)
-        self.every(1.0, self._draw)
+        self.every_second(self._draw)
 
     def calibrated(self, message: Any) -> None:
         if self._model is not self.models.roots:

@@ -5,17 +5,18 @@ import importlib
 import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Sequence
 from typing import NoReturn
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from soil_robot.core.errors import InputError
+from soil_robot.ros import process, transport
 from soil_robot.ros.table import NODES
-from soil_robot.ros.transport import free_dead_segments
 
 
 def run_node(name: str, ros_arguments: Sequence[str]) -> NoReturn:
@@ -30,14 +31,20 @@ def run_node(name: str, ros_arguments: Sequence[str]) -> NoReturn:
 def _run(name: str, ros_arguments: Sequence[str]) -> int:
     """A signal only sets a flag, so that no number of them can cut a write short."""
     signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in process.STOP_SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, process.STOP_SIGNALS)
+    process.prepare()
+    process.take_name(name)
     entry = NODES[name]
+    if entry.sends_frames:
+        transport.make_room_for_frames()
     module, _, class_name = entry.node_class.partition(".")
     node_class = getattr(importlib.import_module(f"soil_robot.ros.{module}"), class_name)
-    free_dead_segments()
+    transport.free_dead_segments()
     rclpy.init(args=[name, *ros_arguments], signal_handler_options=SignalHandlerOptions.NO)
     executor = SingleThreadedExecutor()
+    _wake_on_signal(executor)
     node = None
     try:
         node = node_class(name, entry.parameters)
@@ -45,6 +52,7 @@ def _run(name: str, ros_arguments: Sequence[str]) -> int:
         if not signals:
             node.start()
         gc.freeze()  # Or each full collection would walk every imported module, between two frames.
+        process.release_memory()
         while not (signals or node.finished):
             executor.spin_once()
         deadline_s = time.monotonic() + node.LINGER_S
@@ -62,3 +70,16 @@ def _run(name: str, ros_arguments: Sequence[str]) -> int:
             node.destroy_node()
         rclpy.shutdown()
     return 0
+
+
+def _wake_on_signal(executor: Executor) -> None:
+    """Python would not see a signal until the executor's next message or timer."""
+    heard, told = os.pipe()
+    os.set_blocking(told, False)
+    signal.set_wakeup_fd(told, warn_on_full_buffer=False)
+
+    def wait() -> None:
+        os.read(heard, 1)
+        executor.create_task(lambda: None)
+
+    threading.Thread(target=wait, daemon=True).start()

@@ -70,6 +70,10 @@ class StationServer:
         node.held.callback(node.destroy_service, skip)
         node.held.callback(self._end, "failed", "the recorder was stopped")
 
+    @property
+    def busy(self) -> bool:
+        return self._goal is not None
+
     def on_message(self, raw: Raw) -> None:
         if (goal := self._goal) and not goal.ending:
             if raw.topic == JOINTS:

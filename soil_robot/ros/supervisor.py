@@ -1,42 +1,62 @@
-"""Runs a plan's processes where there is no `ros2 launch`. They stay in this process's group."""
+"""Runs a plan's processes where there is no `ros2 launch`. They stay in this process's group.
 
+Each is a fork of this one, so the libraries are loaded once and share their memory.
+"""
+
+import gc
+import importlib
+import multiprocessing
+import multiprocessing.connection
 import os
 import signal
-import subprocess
 import sys
-import time
 from collections import Counter
 from contextlib import ExitStack
+from multiprocessing.process import BaseProcess
 
-from soil_robot.ros import children
+from soil_robot.bags import cdr
 from soil_robot.ros.plan import Plan, Process
+from soil_robot.ros.process import STOP_S, STOP_SIGNALS, release_memory
 
-POLL_S = 0.2
+POLL_S = 0.5
 MAX_CRASHES = 5
 """A node that keeps failing by itself, rather than being killed, ends the survey."""
+LIBRARIES = ("soil_robot.survey.recording", "onnxruntime")
+"""Not rclpy, which starts threads that a fork would lose."""
 
 
 def run(plan: Plan) -> int:
     """Gives 0 if the survey ended or was interrupted, and 1 after a failure, which has been printed."""
-    running: dict[str, subprocess.Popen[bytes]] = {}
+    _load_libraries()
+    running: dict[str, BaseProcess] = {}
     signals: list[int] = []
     with ExitStack() as held:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in STOP_SIGNALS:
             held.callback(signal.signal, number, signal.signal(number, lambda got, _: signals.append(got)))
         try:
-            running |= {process.name: _start(plan, process) for process in plan.processes}
+            for process in plan.processes:
+                running[process.name] = _start(plan, process)
             ok = _watch(plan, running, signals)
         finally:
             closed = _stop(running)
     return int(not (ok and closed))
 
 
-def _watch(plan: Plan, running: dict[str, subprocess.Popen[bytes]], signals: list[int]) -> bool:
+def _load_libraries() -> None:
+    for library in LIBRARIES:
+        importlib.import_module(library)
+    cdr.typestore()
+    gc.collect()
+    gc.freeze()  # Or a node's first collection would write to every page, and so copy it.
+    release_memory()
+
+
+def _watch(plan: Plan, running: dict[str, BaseProcess], signals: list[int]) -> bool:
     crashes: Counter[str] = Counter()
     while plan.endless or any(process.finite and process.name in running for process in plan.processes):
-        time.sleep(POLL_S)
+        multiprocessing.connection.wait([child.sentinel for child in running.values()], POLL_S)
         for process in plan.processes:
-            code = running[process.name].poll() if process.name in running else None
+            code = running[process.name].exitcode if process.name in running else None
             if signals:
                 return True
             if code is None:
@@ -58,17 +78,33 @@ def _watch(plan: Plan, running: dict[str, subprocess.Popen[bytes]], signals: lis
     return True
 
 
-def _start(plan: Plan, process: Process) -> subprocess.Popen[bytes]:
-    command = [*process.command, *plan.ros_arguments(process)]
-    return children.start(command, env=os.environ | process.environment, stdin=subprocess.DEVNULL, stdout=2)
+def _start(plan: Plan, process: Process) -> BaseProcess:
+    """The child takes no signal until it has handlers of its own."""
+    child = multiprocessing.get_context("fork").Process(target=_be, args=(plan, process), name=process.name)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        child.start()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    return child
 
 
-def _stop(running: dict[str, subprocess.Popen[bytes]]) -> bool:
+def _be(plan: Plan, process: Process) -> None:
+    os.environ.update(process.environment)
+    os.dup2(2, 1)  # Standard output is for the survey's result.
+    from soil_robot.ros.run import run_node
+
+    run_node(process.name, plan.ros_arguments(process))
+
+
+def _stop(running: dict[str, BaseProcess]) -> bool:
     """Says whether the recorder closed its survey. It gets as long as that takes."""
     for child in running.values():
         child.terminate()
-    recorder = running.pop("recorder", None)
-    closed = recorder is None or recorder.wait() in (0, -signal.SIGTERM, -signal.SIGINT, 130)
+    if recorder := running.pop("recorder", None):
+        recorder.join()
     for child in running.values():
-        children.end(child)
-    return closed
+        child.join(STOP_S)
+        child.kill()
+        child.join()
+    return recorder is None or recorder.exitcode == 0

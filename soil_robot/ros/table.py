@@ -16,14 +16,19 @@ class Entry:
     parameters: type[p.NodeParameters]
     role: Role
     sensor: Sensor | None = None
+    sends_frames: bool = False
 
 
 NODES = {
     "probe_driver": Entry("probe_driver.ProbeDriver", p.ProbeDriverParameters, "drivers", "probe"),
-    "borehole_camera": Entry("camera_driver.CameraDriver", p.CameraParameters, "drivers", "borehole"),
-    "box_camera": Entry("camera_driver.CameraDriver", p.CameraParameters, "drivers", "box"),
+    "borehole_camera": Entry(
+        "camera_driver.CameraDriver", p.CameraParameters, "drivers", "borehole", sends_frames=True
+    ),
+    "box_camera": Entry(
+        "camera_driver.CameraDriver", p.CameraParameters, "drivers", "box", sends_frames=True
+    ),
     "radar_driver": Entry("radar_driver.RadarDriver", p.RadarDriverParameters, "drivers", "gpr"),
-    "bag_player": Entry("bag_player.BagPlayer", p.BagPlayerParameters, "drivers"),
+    "bag_player": Entry("bag_player.BagPlayer", p.BagPlayerParameters, "drivers", sends_frames=True),
     "simulator": Entry("simulator.Simulator", p.SimulatorParameters, "drivers"),
     "probe_estimator": Entry("probe_estimator.ProbeEstimator", p.SharedParameters, "estimators", "probe"),
     "borehole_estimator": Entry(

@@ -1,4 +1,4 @@
-"""The environment that the nodes start in."""
+"""How the nodes reach each other: shared memory for frames, and loopback for a simulation."""
 
 import fcntl
 import os
@@ -14,21 +14,10 @@ DOMAINS = range(20, 100)
 """Whose DDS ports lie below Linux's ephemeral ones, less the low numbers that people choose."""
 
 
-def node_environment(*, sends_frames: bool = False) -> dict[str, str]:
-    """Whatever the user has set stays as it is."""
-    tuned = {
-        "OPENBLAS_NUM_THREADS": "1",
-        "OPENCV_FOR_THREADS_NUM": "1",
-        # glibc would otherwise map and unmap each frame's memory, and fault in every page each time.
-        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-        "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
-        "MALLOC_ARENA_MAX": "1",
-        "PYDANTIC_DISABLE_PLUGINS": "__all__",
-        "RCUTILS_CONSOLE_OUTPUT_FORMAT": "{name}: {message}",
-    }
-    if sends_frames and "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ:
-        tuned["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(share() / "config" / "frames_dds.xml")
-    return {name: value for name, value in tuned.items() if name not in os.environ}
+def make_room_for_frames() -> None:
+    """Call before ROS starts in a process that publishes frames. A profile of the user's own stays."""
+    if "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ:
+        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(share() / "config" / "frames_dds.xml"))
 
 
 def loopback_environment(held: ExitStack) -> dict[str, str]:

@@ -43,6 +43,11 @@ class Recording:
         survey.commit()
         self._bag = BagWriter(survey.bag)
 
+    @property
+    def waiting(self) -> bool:
+        """Whether any message has yet to be computed."""
+        return len(self._held) > 0
+
     def add(self, raw: Raw, now_ns: int) -> None:
         if self.fault:
             self.lost += 1

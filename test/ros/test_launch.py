@@ -37,3 +37,11 @@ def test_ctrl_c_leaves_a_whole_survey(cli, tmp_path):
         program.await_output("station S001: done")
         assert program.finish(interrupt=True) == 0 and not program.members(), program.output
     assert '"finished": true' in cli("summary", tmp_path / "live", "--json")[1]
+
+
+def test_no_node_outlives_a_killed_launch(cli, tmp_path):
+    with launch("sim:=true", "stations:=50", f"out:={tmp_path}/live") as program:
+        program.await_output("station S001: done")
+        program.process.kill()
+        graph.until(lambda: not program.members(), program.members)
+    assert '"finished": true' in cli("summary", tmp_path / "live", "--json")[1]
