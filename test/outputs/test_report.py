@@ -188,3 +188,10 @@ def test_an_uncalibrated_probe_is_one_note_with_one_remedy(reported):
         (reported / "report.html").read_text().partition('id="attention"')[2].partition("</section>")[0]
     )
     assert "lab sheet" in attention and "probe calibrate" not in attention
+
+
+def test_a_damaged_bag_costs_the_report_only_its_frames(survey):
+    file = next((survey / "raw").glob("*.mcap"))
+    file.write_bytes(file.read_bytes()[:100_000])
+    assert "The raw data are damaged" in write_report(survey).read_text()
+    assert len(table(survey, "readings")) == 36

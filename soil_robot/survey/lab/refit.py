@@ -169,8 +169,8 @@ class Refitter:
         except InputError as error:
             return replace(refit, note=f"Not refitted: {error}")
         after = fmean(score.chosen_error for name, score in report.scores.items() if name != "gravel")
-        guessed = [name for name, score in report.scores.items() if not score.beats_guess]
-        note = f"No better than the samples' mean for {', '.join(guessed)}." if guessed else ""
+        guessed = ", ".join(name for name, score in report.scores.items() if not score.beats_guess)
+        note = f"For {guessed}, a plain guess is given: the photographs did no better." if guessed else ""
         answered = sum(not result.refused for result, _ in pairs)
         return self._adopt(replace(refit, after=after, note=note), out, contested=2 * answered > len(pairs))
 

@@ -56,13 +56,16 @@ def findings(contents: Contents) -> Iterator[Note]:
         yield Note("Roots", f"{text}.", "roots", figure=f"{len(contents.roots):,}")
 
 
-def attention(contents: Contents) -> Iterator[Note]:
+def attention(contents: Contents, bag_damage: str) -> Iterator[Note]:
     """The most pressing first."""
     if not contents.finished:
         yield Note(
             "The survey is not finished",
             "It is still running, or was cut short: `soil-robot recover` mends it.",
         )
+    if bag_damage:
+        text = "The results stand, but frames are missing here, and the survey cannot be computed again"
+        yield Note("The raw data are damaged", f"{text}: {bag_damage}")
     if not contents.results:
         yield Note("Nothing was measured", "The survey holds no result from any sensor.")
     for cause, times in contents.unusable.items():

@@ -13,12 +13,11 @@ from soil_robot.survey.flags import advice
 from soil_robot.survey.pages import render
 from soil_robot.survey.records import Result, RootResult, SoilTypeResult, TextureResult
 from soil_robot.survey.report import charts, drawing, overview
+from soil_robot.survey.report.pictures import Thumbnails
 from soil_robot.survey.text import time_text
 
 
-def write_page(
-    contents: Contents, pictures: dict[tuple[str, int], str], refits: list[dict[str, Any]], path: Path
-) -> None:
+def write_page(contents: Contents, pictures: Thumbnails, refits: list[dict[str, Any]], path: Path) -> None:
     stations = {station.key: f"station-{number}" for number, station in enumerate(contents.stations, 1)}
     stamps = [record.stamp_ns for record in (*contents.stations, *contents.results)]
     render(
@@ -27,7 +26,7 @@ def write_page(
         contents=contents,
         period=(time_text(min(stamps)), time_text(max(stamps))) if stamps else None,
         findings=list(overview.findings(contents)),
-        attention=list(overview.attention(contents)),
+        attention=list(overview.attention(contents, pictures.damage)),
         view=charts.plan_view(contents),
         profile_axes=charts.profile_axes(contents.results),
         textures=[result for result in standing(contents.results, TextureResult) if result.sand],
@@ -39,7 +38,7 @@ def write_page(
         flags=sorted({flag for result in contents.results for flag in result.flags}),
         root_depths_cm=[100 * root.depth_m.value for root in contents.roots if root.depth_m],
         stations=stations,
-        pictures=pictures,
+        pictures=pictures.urls,
         refits=refits,
         anchor=_anchor,
         signal=_signal,

@@ -4,11 +4,13 @@ import base64
 import io
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cv2
 from PIL import Image
 
 from soil_robot.bags.images import Frame
+from soil_robot.core.errors import InputError
 from soil_robot.survey import raw
 from soil_robot.survey.records import BoreholeResult, Result, TextureResult
 from soil_robot.survey.store import Survey
@@ -18,6 +20,13 @@ PIXELS_IN_ALL = 30_000_000
 LARGEST, SMALLEST = 240, 48
 MAX_RAW_PIXELS = 1_500_000_000
 """Unpacking frames is most of a large report's time. Those past this many are left to `report --frames`."""
+
+
+@dataclass(frozen=True)
+class Thumbnails:
+    urls: dict[tuple[str, int], str]
+    """By the topic and stamp of the raw frame."""
+    damage: str = ""
 
 
 def data_url(image: Image.Image, kind: str) -> str:
@@ -31,18 +40,21 @@ def photographed(results: Sequence[Result]) -> list[Result]:
     return [result for result in results if isinstance(result, BoreholeResult | TextureResult)]
 
 
-def thumbnails(survey: Survey, results: Sequence[Result]) -> dict[tuple[str, int], str]:
-    """By the topic and stamp of the raw frame."""
+def thumbnails(survey: Survey, results: Sequence[Result]) -> Thumbnails:
+    """A damaged bag ends them early. The results are stored apart from it, and are still worth a report."""
     wanted = photographed(results)
     side = min(max(math.isqrt(PIXELS_IN_ALL // (len(wanted) + 1)), SMALLEST), LARGEST)
-    found, pixels = {}, 0
-    for result, rgb in raw.frames(survey, wanted):
-        if rgb is not None:
-            found[result.topic, result.stamp_ns] = data_url(_shrunk(rgb, side), "jpeg")
-            pixels += rgb.size // 3
+    urls, pixels = {}, 0
+    try:
+        for result, rgb in raw.frames(survey, wanted):
+            if rgb is not None:
+                urls[result.topic, result.stamp_ns] = data_url(_shrunk(rgb, side), "jpeg")
+                pixels += rgb.size // 3
             if pixels > MAX_RAW_PIXELS:
                 break
-    return found
+    except InputError as error:
+        return Thumbnails(urls, str(error))
+    return Thumbnails(urls)
 
 
 def _shrunk(rgb: Frame, side: int) -> Image.Image:
