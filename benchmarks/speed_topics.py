@@ -35,6 +35,8 @@ SLOW_FPS = 2
 """For ViT-B/16, which would otherwise be timed in its queue."""
 
 Command = Sequence[object]
+BUSY: list[Command] = [[sys.executable, "-c", "while True: pass"]] * (len(os.sched_getaffinity(0)) - 1)
+"""Takes every core but one, as the rest of a robot's software might."""
 
 
 def film(folder: Path, camera: str, size: tuple[int, int]) -> Path:
@@ -74,17 +76,19 @@ def timings() -> Iterator[Timing]:
 def _camera_timings(scratch: Path, size: tuple[int, int], vit: Path) -> Iterator[Timing]:
     file, frame = film(scratch, "borehole", size), f"{size[0]} x {size[1]} frame"
 
-    def plain(fps: int, *model: object) -> float:
-        commands = [*STAND_IN, "plain_camera", file, fps], [*STAND_IN, *model]
+    def plain(fps: int, *model: object, beside: Sequence[Command] = ()) -> float:
+        commands = [*STAND_IN, "plain_camera", file, fps], [*STAND_IN, *model], *beside
         return _latency(commands, FRAMES * fps // FPS)[0]
 
     published = plain(SLOW_FPS, "plain_network", vit)
     for state, anchors in (("anchored", _anchors(size)), ("no anchors", "")):
-        commands = our_camera(file, "borehole"), our_node("borehole_estimator")
-        ours, lost = _latency(commands, FRAMES, anchors=anchors)
-        row = f"Camera moisture, {state}", "topic", f"{frame}, {lost} lost", ours
-        yield Timing(*row, "plain node, our model", plain(FPS, "plain_estimator", anchors))
-        yield Timing(*row, "plain node, ViT-B/16", published)
+        for machine, beside in (("quiet", []), ("busy", BUSY)):
+            commands = our_camera(file, "borehole"), our_node("borehole_estimator"), *beside
+            ours, lost = _latency(commands, FRAMES, anchors=anchors)
+            row = f"Camera moisture, {state}", "topic", f"{frame}, {machine}, {lost} of {FRAMES} lost", ours
+            yield Timing(*row, "plain node, our model", plain(FPS, "plain_estimator", anchors, beside=beside))
+            if not beside:
+                yield Timing(*row, "plain node, ViT-B/16", published)
     box = [
         our_camera(film(scratch, "box", size), "box"),
         our_node("box_estimator", "--ros-args", "-p", f"max_rate_hz:={FPS + 1}"),
@@ -150,11 +154,14 @@ def _latency(
         calibration.publish(cdr.encode(results.CALIBRATION, simulated=True, **site))
         programs = [held.enter_context(graph.Program(words, watcher.environment)) for words in commands]
         send = feed(watcher) if feed else lambda: None
-        graph.until(
-            lambda: send() or len(heard) >= count + count // 3, lambda: [each.output for each in programs]
-        )
-        time.sleep(1.1)  # For the next diagnostics.
-        lost = round(watcher.value("/borehole_estimator", "borehole/image_raw dropped"))
+
+        def dropped_after(total: int) -> int:
+            graph.until(lambda: send() or len(heard) >= total, lambda: [each.output for each in programs])
+            return round(watcher.value("/borehole_estimator", "borehole/image_raw dropped"))
+
+        # Diagnostics lag by up to a second, so the count runs on for longer than the timing.
+        before = dropped_after(count // 3)
+        lost = dropped_after(count // 3 + count + count // 8) - before
         for program in programs:
             program.finish(interrupt=True)
     stamps_ns, published_ns, refused = zip(*heard[count // 3 :][:count], strict=True)

@@ -1,5 +1,6 @@
 """Whether a frame is spoiled: blurred, too dark, clipped or noisy."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from typing import Self
@@ -13,6 +14,8 @@ from soil_robot.vision.images import Frame
 
 ROUNDING_VARIANCE = 0.5
 """What rounding to 8 bits adds to the variance of a second difference."""
+_DIRECTIONS = (0, 1), (1, 0), (1, 1), (1, -1)
+_UNCLIPPED = np.zeros(3), np.full(3, 252.0)
 
 
 @dataclass(frozen=True)
@@ -59,26 +62,42 @@ class Limits(BaseModel, frozen=True):
 
 def quality_of(view: Frame, source: Frame) -> Quality:
     """Clipping is counted on pixels of the `source`, because the view's averaging hides it."""
-    sample = cv2.resize(source, (64, 64), interpolation=cv2.INTER_NEAREST)
     grey = np.asarray(cv2.cvtColor(view, cv2.COLOR_RGB2GRAY), np.uint8)
+    return Quality(_highlight(grey), _clipped(source), _sharpness(grey), _coherence(view))
+
+
+def _highlight(grey: Frame) -> float:
     counts = cv2.calcHist([grey], [0], None, [256], [0, 256]).ravel().cumsum()
-    unclipped = cv2.countNonZero(cv2.inRange(sample, np.zeros(3), np.full(3, 252.0)))
-    directions = ((0, 1), (1, 0), (1, 1), (1, -1))
-    fine, coarse = ([_curvature(grey, step * y, step * x) for y, x in directions] for step in (1, 4))
-    sharpness = (min(fine) / (sum(coarse) / 4 + 4)) ** 0.5
-    red, green, blue = np.diff(view[:: len(view) // 16].astype(np.float32), axis=1).reshape(-1, 3).T
-    others = red + blue
-    coherence = float(green @ others / (np.linalg.norm(green) * np.linalg.norm(others) + 1))
-    return Quality(
-        float(np.searchsorted(counts, 0.99 * grey.size)), 1 - unclipped / 64**2, sharpness, coherence
-    )
+    return float(counts.searchsorted(0.99 * grey.size))
 
 
-def _curvature(grey: Frame, dy: int, dx: int) -> float:
-    """Mean square of the second difference over a step, on every third row."""
+def _clipped(source: Frame) -> float:
+    sample = cv2.resize(source, (64, 64), interpolation=cv2.INTER_NEAREST)
+    return 1 - cv2.countNonZero(cv2.inRange(sample, *_UNCLIPPED)) / 64**2
+
+
+def _sharpness(grey: Frame) -> float:
     rows, columns = grey.shape
-    before, here, after = (
-        grey[4 + k * dy : rows - 4 + k * dy : 3, 4 + k * dx : columns - 4 + k * dx] for k in (-1, 0, 1)
-    )
-    outer, inner = cv2.add(before, after, dtype=cv2.CV_16S), cv2.add(here, here, dtype=cv2.CV_16S)
-    return max(cv2.norm(outer, inner, cv2.NORM_L2SQR) / here.size - ROUNDING_VARIANCE, 0)
+
+    def shifted(dy: int, dx: int) -> Frame:
+        return grey[4 + dy : rows - 4 + dy : 3, 4 + dx : columns - 4 + dx]
+
+    twice = cv2.add(shifted(0, 0), shifted(0, 0), dtype=cv2.CV_16S)
+
+    def curvature(dy: int, dx: int) -> float:
+        """Mean square of the second difference over a step, on every third row."""
+        outer = cv2.add(shifted(-dy, -dx), shifted(dy, dx), dtype=cv2.CV_16S)
+        return max(cv2.norm(outer, twice, cv2.NORM_L2SQR) / twice.size - ROUNDING_VARIANCE, 0)
+
+    fine, coarse = ([curvature(step * y, step * x) for y, x in _DIRECTIONS] for step in (1, 4))
+    return math.sqrt(min(fine) / (sum(coarse) / 4 + 4))
+
+
+def _coherence(view: Frame) -> float:
+    rows = view[:: len(view) // 16]
+    steps = cv2.subtract(rows[:, 1:], rows[:, :-1], dtype=cv2.CV_16S)
+    red, green, blue = cv2.split(steps)
+    others = cv2.add(red, blue)
+    green_power, others_power = cv2.norm(green, cv2.NORM_L2SQR), cv2.norm(others, cv2.NORM_L2SQR)
+    product = (green_power + others_power - cv2.norm(green, others, cv2.NORM_L2SQR)) / 2
+    return product / (math.sqrt(green_power * others_power) + 1)

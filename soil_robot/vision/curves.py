@@ -104,7 +104,7 @@ class Reading:
     def __init__(self, curves: Curves, cues: Floats, water: Floats) -> None:
         least, most = min(curves.water[0], water.min()), max(curves.water[-1], water.max())
         self._water = np.linspace(least, most, LEVELS)
-        self._centre = cues.mean(axis=0)
+        centre = cues.mean(axis=0)
         shapes = np.array(
             [
                 [np.interp(self._water * stretch, curves.water, cue) for cue in soil]
@@ -119,8 +119,7 @@ class Reading:
         basis[..., 2:] = (BEND_SD * np.ptp(shapes, axis=2) + curves.noise)[..., None, None] * bends
         levels = np.abs(water[:, None] - self._water).argmin(axis=1)
         fits = [
-            _sort_into_soils(shapes, basis, curves.noise * f, cues - self._centre, levels)
-            for f in NOISE_FACTORS
+            _sort_into_soils(shapes, basis, curves.noise * f, cues - centre, levels) for f in NOISE_FACTORS
         ]
         # The site's frames may scatter more than the bundle's did, but it takes evidence to believe so.
         soils = max(enumerate(fits), key=lambda fit: fit[1][0] - 3 * fit[0])[1][1]
@@ -136,22 +135,24 @@ class Reading:
             prior = (near / near.sum(axis=0)).sum(axis=1) + 10 / LEVELS
             weight = soil.log_weights[likely, None] + np.log(len(soil.levels) * prior / prior.sum())
             parts.append((mean[likely], variance[likely], weight))
-        self._mean, self._variance, self._log_prior = (
-            np.concatenate(part) for part in zip(*parts, strict=True)
-        )
-        self._log_scale = -0.5 * np.log(self._variance).sum(axis=1)
+        mean, variance, log_prior = (np.concatenate(part) for part in zip(*parts, strict=True))
+        self._log_prior = log_prior - 0.5 * TEMPER * np.log(variance).sum(axis=1)
+        # By cue, curve and level, so that `read` works on whole rows.
+        self._mean = (mean + centre[:, None]).swapaxes(0, 1).copy()
+        self._precision = 1 / variance.swapaxes(0, 1).copy()
+        step = self._water[1] - self._water[0]
+        self._edges = np.append(self._water - step / 2, self._water[-1] + step / 2)
 
     def read(self, cues: Floats) -> tuple[Estimate, float]:
         """The water content, and the worst cue's distance from the best curve in standard deviations."""
-        squares = ((cues - self._centre)[:, None] - self._mean) ** 2 / self._variance
-        log = self._log_prior + TEMPER * (self._log_scale - 0.5 * squares.sum(axis=1))
-        posterior = np.exp(log - log.max()).sum(axis=0)
-        step = self._water[1] - self._water[0]
-        edges = np.append(self._water - step / 2, self._water[-1] + step / 2)
-        below = np.append(0, posterior.cumsum() / posterior.sum())
-        value, low, high = np.interp([0.5, self._tail, 1 - self._tail], below, edges)
-        low, high = low - MARGIN * (low < edges[2]), high + MARGIN * (high > edges[-3])
-        return Estimate(value, low, high), float(squares.max(axis=1).min() ** 0.5)
+        squares = (cues[:, None, None] - self._mean) ** 2 * self._precision
+        log = self._log_prior - 0.5 * TEMPER * squares.sum(axis=0)
+        below = np.zeros(LEVELS + 1)
+        np.exp(log - log.max()).sum(axis=0).cumsum(out=below[1:])
+        shares = 0.5, self._tail, 1 - self._tail
+        value, low, high = np.interp(shares, below / below[-1], self._edges).tolist()
+        low, high = low - MARGIN * (low < self._edges[2]), high + MARGIN * (high > self._edges[-3])
+        return Estimate(value, low, high), float(squares.max(axis=0).min() ** 0.5)
 
 
 def _sort_into_soils(

@@ -135,6 +135,16 @@ class Model:
         return Estimate(value, value - width - beyond, value + width + beyond), beyond > width / 2
 
 
+class _Fitted:
+    """What one set of anchors says, worked out once for all frames."""
+
+    def __init__(self, curves: Curves, anchors: Anchors) -> None:
+        water = np.array([point.water for point in anchors.points])
+        self.anchors_id, self.driest, self.wettest = anchors.id, float(water.min()), float(water.max())
+        self.reading = Reading(curves, np.array([point.cues for point in anchors.points]), water)
+        self.probe_error = Z90 * math.sqrt(np.mean([point.sd**2 for point in anchors.points]))
+
+
 class MoistureModel(Model):
     def __init__(self, bundle: Bundle, provider: str = "") -> None:
         super().__init__(bundle, provider)
@@ -143,7 +153,7 @@ class MoistureModel(Model):
             bundle.array(f"curves.{name}").astype(float) for name in ("water", "cues", "noise")
         )
         self._curves = Curves(np.minimum(stretch * water, 1), cues, noise)
-        self._fitted: tuple[str, Reading] | None = None
+        self._fitted: _Fitted | None = None
 
     def calibrate(self, observations: Sequence[Observation], waters: Sequence[Estimate]) -> Anchors:
         """`waters` are by volume. Spoiled frames are left out, so the anchors may be empty."""
@@ -180,19 +190,15 @@ class MoistureModel(Model):
     def _anchored(self, seen: Observation, anchors: Anchors) -> Moisture | None:
         if anchors.model_id != self.id:
             raise InputError(f"the camera anchors are for model {anchors.model_id}, not {self.id}")
-        water = np.array([point.water for point in anchors.points])
-        fitted = self._fitted
-        if fitted is None or fitted[0] != anchors.id:
-            cues = np.array([point.cues for point in anchors.points])
-            self._fitted = fitted = anchors.id, Reading(self._curves, cues, water)
-        own, misfit = fitted[1].read(anchor_cues(seen, self._settings.class_water))
+        if (fitted := self._fitted) is None or fitted.anchors_id != anchors.id:
+            self._fitted = fitted = _Fitted(self._curves, anchors)
+        own, misfit = fitted.reading.read(anchor_cues(seen, self._settings.class_water))
         if misfit > MOST_MISFIT_SD:
             return None
         # The probe's error is mostly its calibration's, shared by all anchors, so it is added whole.
-        probe = Z90 * math.sqrt(np.mean([point.sd**2 for point in anchors.points]))
-        below, above = math.hypot(own.value - own.low, probe), math.hypot(own.high - own.value, probe)
+        below, above = (math.hypot(side - own.value, fitted.probe_error) for side in (own.low, own.high))
         estimate = Estimate(own.value, own.value - below, own.value + above).clipped(0, 1)
-        beyond = not water.min() - 0.03 <= own.value <= water.max() + 0.03
+        beyond = not fitted.driest - 0.03 <= own.value <= fitted.wettest + 0.03
         flags = (VisionFlag.BEYOND_FIT,) * beyond
         return Moisture(estimate, "volume", flags, self.id, anchors.id, self._probabilities(seen))
 
