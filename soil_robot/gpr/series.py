@@ -26,7 +26,7 @@ RIVAL_COST = 6.0
 UNKNOWN_GAINS = (0.5, 4.0)
 """The echo gains that a radius allows for where none is known. A model of a shielded antenna gave 2.3."""
 LIKE_LINE_SOURCE = 0.15
-"""The most that `Patch.unlike_line_source` may be. Clutter gives up to 0.12, and real antennas over 0.2."""
+"""The most that `Patch.unlike_line_source` may be. Clutter seldom gives 0.12; real antennas give over 0.2."""
 
 Factor = Annotated[float, Field(gt=0, le=100)]
 
