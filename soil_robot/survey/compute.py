@@ -95,13 +95,11 @@ def recover(survey: Survey) -> None:
 
 
 def recompute(survey: Survey, bundles: Sequence[Path], note: str) -> None:
-    """Adds a version computed with these bundles. On failure, nothing changes."""
+    """Adds a version computed with these bundles, and otherwise as recorded. On failure, nothing changes."""
     if not survey.finished:
         raise InputError(f"{survey.path} was cut short: run `soil-robot recover {survey.path}` first")
     try:
-        survey.add_version(
-            note, survey.version.bundles | adopt(open_bundles(bundles).values(), survey.bundles)
-        )
+        survey.add_version(note, adopt(open_bundles(bundles).values(), survey.bundles))
         compute_again(survey)
         survey.commit()
     finally:

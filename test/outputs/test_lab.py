@@ -207,3 +207,14 @@ def test_the_sheet_asks_for_a_core_where_the_probe_read_no_water(build, cli):
     path = build([0, 5, 10], change=lambda r: replace(r, water=dry) if r.key == "1-0.3" else r)
     assert cli("lab", "sheet", path, "--cores", 2)[0] == 0
     assert [row["sample_id"] for row in sheet(path)] == ["S002-30cm", "S003-30cm"]
+
+
+def test_corrected_results_withdraw_the_model_that_the_wrong_ones_made(survey, cli, tmp_path):
+    with Survey(survey) as opened:
+        recorded = opened.records(TextureResult)
+    for error in (0.2, 0):
+        rows = [f"{r.station_id},{r.sand.value + error:.2%},{r.clay.value:.2%}" for r in recorded]
+        (table := tmp_path / "results.csv").write_text("\n".join(["sample,sand_pct,clay_pct", *rows]))
+        assert cli("lab", "import", survey, table)[0] == 0
+    with Survey(survey) as opened:
+        assert opened.records(TextureResult, 2) != recorded == opened.records(TextureResult)
