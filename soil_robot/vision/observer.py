@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -94,20 +94,16 @@ class Observer:
 
 class _Later(Mapping[Block, Vector]):
     def __init__(self, compute: Callable[[], dict[Block, Vector]]) -> None:
-        self._compute = compute
-
-    @cached_property
-    def _blocks(self) -> dict[Block, Vector]:
-        return self._compute()
+        self._blocks = cache(compute)
 
     def __getitem__(self, block: Block) -> Vector:
-        return self._blocks[block]
+        return self._blocks()[block]
 
     def __iter__(self) -> Iterator[Block]:
-        return iter(self._blocks)
+        return iter(self._blocks())
 
     def __len__(self) -> int:
-        return len(self._blocks)
+        return len(self._blocks())
 
 
 def _completed(seen: Observation) -> Observation:
