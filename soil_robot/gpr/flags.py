@@ -16,8 +16,8 @@ class GprFlag(Flag):
     )
     ECHO_GAIN_UNKNOWN = (
         "echo_gain_unknown",
-        "This antenna's echo gain is not known, so the radius is rough and the depth may be off by "
-        "centimetres. Measure the gain over a buried root of known size, and give it with --echo-gain.",
+        "This antenna's echo gain is not known, so the radius and the depth are rough. "
+        "Measure the gain over a buried root of known size, and give it with --echo-gain.",
     )
     ANTENNA_OUT_OF_RANGE = (
         "antenna_out_of_range",

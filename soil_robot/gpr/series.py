@@ -86,12 +86,11 @@ class SeriesFit:
         weighed, conflict = with_permittivity(_with_usual_offset(antenna, fit), permittivity)
         if conflict and permittivity and not permittivity.sd:  # No root's echo is like this in such a soil.
             return depth_alone(antenna, point, permittivity, GprFlag.POOR_FIT)
-        size = self._sized(patch, weighed, rivals, conflict)
-        if size.radius_m and not self._knows_gain(patch, fit):
-            return Size(size.depth_m, _at_any_gain(size.radius_m), (GprFlag.ECHO_GAIN_UNKNOWN, *size.flags))
-        return size
+        return self._sized(patch, weighed, rivals, conflict, self._knows_gain(patch, fit))
 
-    def _sized(self, patch: Patch, fit: Fit, rivals: list[Fit], flags: tuple[str, ...]) -> Size:
+    def _sized(
+        self, patch: Patch, fit: Fit, rivals: list[Fit], flags: tuple[str, ...], knows_gain: bool
+    ) -> Size:
         clutter = patch.pulse_error(fit.echo)
         depth, radius = self._estimates(fit, clutter)
         for rival in rivals:
@@ -101,9 +100,15 @@ class SeriesFit:
             flags += (GprFlag.OFFSET_ASSUMED,)
         if 1 / LOW_CONTRAST < soil / self.settings.root.permittivity < LOW_CONTRAST:
             flags += (GprFlag.LOW_CONTRAST,)
-        if not (self.coverage.has_place(depth.value, soil) and self.coverage.has_radius(radius)):
-            return Size(depth, None, (GprFlag.TARGET_OUT_OF_RANGE, *flags))
-        return Size(depth, radius, flags)
+        covered = self.coverage.has_place(depth.value, soil) and self.coverage.has_radius(radius)
+        if not knows_gain:
+            depth, radius = _at_any_gain(depth, radius)
+            flags = (GprFlag.ECHO_GAIN_UNKNOWN, *flags)
+        return (
+            Size(depth, radius, flags)
+            if covered
+            else Size(depth, None, (GprFlag.TARGET_OUT_OF_RANGE, *flags))
+        )
 
     def _knows_gain(self, patch: Patch, fit: Fit) -> bool:
         """No file or message says what made a trace, but the model's own source shows in its direct wave."""
@@ -134,10 +139,17 @@ def _with_usual_offset(antenna: Antenna, fit: Fit) -> Fit:
     return fit.given(LOG_OFFSET, usual, 0.01) if agrees and antenna.rated_mhz == 400 else fit
 
 
-def _at_any_gain(radius: Estimate) -> Estimate:
-    """A thin root's echo grows with the square of its radius. A thick root's size owes less to the gain."""
-    least, most = UNKNOWN_GAINS
-    return Estimate(radius.value, radius.low / math.sqrt(most), radius.high / math.sqrt(least))
+def _at_any_gain(depth: Estimate, radius: Estimate) -> tuple[Estimate, Estimate]:
+    """A thin root's echo grows with the square of its radius. A thick root's size owes less to the gain.
+
+    The fit trades radius against depth in either direction, so the depth takes the radius's whole doubt.
+    """
+    smaller, larger = (1 / math.sqrt(gain) for gain in reversed(UNKNOWN_GAINS))
+    doubt_m = radius.value * (larger - smaller)
+    return (
+        Estimate(depth.value, max(depth.low - doubt_m, 0), depth.high + doubt_m),
+        Estimate(radius.value, radius.low * smaller, radius.high * larger),
+    )
 
 
 def _stretched(estimate: Estimate, rival: Estimate) -> Estimate:

@@ -195,7 +195,8 @@ def test_another_antenna_gets_a_radius_that_allows_for_its_gain(model, gain):
     )
     assert not taken_for_one.radius_m.covers(0.008)
     assert unknown.radius_m.covers(0.008) and "echo_gain_unknown" in unknown.flags
-    assert (unknown.x_m, unknown.depth_m) == (taken_for_one.x_m, taken_for_one.depth_m)
+    assert (unknown.x_m, unknown.depth_m.value) == (taken_for_one.x_m, taken_for_one.depth_m.value)
+    assert unknown.depth_m.covers(given.depth_m.value) and unknown.depth_m.sd > taken_for_one.depth_m.sd
     assert given.radius_m.value == pytest.approx(0.008, abs=0.001)
     assert given.radius_m.sd < unknown.radius_m.sd / 3 and "echo_gain_unknown" not in given.flags
 
