@@ -127,6 +127,8 @@ class Table:
         digits, marks = match[1], self._decimal_marks
         if "," in digits and "." in digits:
             digits = digits.replace("," if digits.rfind(",") < digits.rfind(".") else ".", "")
+        elif any(digits.count(mark) > 1 and _GROUPED[mark].fullmatch(digits) for mark in ".,"):
+            digits = digits.replace(",", "").replace(".", "")
         elif ("," in digits and marks != "," and _GROUPED[","].fullmatch(digits)) or (
             marks == "," and _GROUPED["."].fullmatch(digits)
         ):

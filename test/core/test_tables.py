@@ -107,6 +107,10 @@ def test_a_cell_in_another_unit_is_refused(read):
         read("depth_cm\n1.5 m\n").numbers("depth_cm")
 
 
+def test_a_mark_that_comes_twice_separates_thousands(read):
+    assert read("vwc_pct;fs\n1;86,900,000\n2;86.900.000\n").numbers("fs").tolist() == [86.9e6] * 2
+
+
 def test_other_cells_settle_a_doubtful_comma(read):
     assert read("vwc_pct;x\n12,345;1,5\n").numbers("vwc_pct").tolist() == [12.345]
 
