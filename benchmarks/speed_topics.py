@@ -2,13 +2,14 @@
 
 import math
 import os
-import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -30,13 +31,12 @@ from soil_robot.vision.models import load_moisture
 SIZES = ((640, 480), (1920, 1080))
 STAND_IN = (sys.executable, "-m", "benchmarks.stand_ins")
 FPS = 15
-FRAMES = 150
+FRAMES, STARTS = 60, 3
+"""Timed after each start, and starts pooled: where Linux puts the threads changes a whole run."""
 SLOW_FPS = 2
 """For ViT-B/16, which would otherwise be timed in its queue."""
 
 Command = Sequence[object]
-BUSY: list[Command] = [[sys.executable, "-c", "while True: pass"]] * (len(os.sched_getaffinity(0)) - 1)
-"""Takes every core but one, as the rest of a robot's software might."""
 
 
 def film(folder: Path, camera: str, size: tuple[int, int]) -> Path:
@@ -67,7 +67,7 @@ def timings() -> Iterator[Timing]:
         "Probe conversion",
         "topic",
         "1 reading",
-        _latency([our_node("probe_estimator")], 90, feed=_readings)[0],
+        median(_latencies_s([our_node("probe_estimator")], 90, feed=_readings)[0]),
     )
     for metres in (6, 60):
         yield Timing("Roots", "topic", f"{metres} m, {metres * 50:,} traces", _radar_seconds(metres))
@@ -76,25 +76,36 @@ def timings() -> Iterator[Timing]:
 def _camera_timings(scratch: Path, size: tuple[int, int], vit: Path) -> Iterator[Timing]:
     file, frame = film(scratch, "borehole", size), f"{size[0]} x {size[1]} frame"
 
-    def plain(fps: int, *model: object, beside: Sequence[Command] = ()) -> float:
-        commands = [*STAND_IN, "plain_camera", file, fps], [*STAND_IN, *model], *beside
-        return _latency(commands, FRAMES * fps // FPS)[0]
+    def plain(fps: int, *model: object) -> list[float]:
+        commands = [*STAND_IN, "plain_camera", file, fps], [*STAND_IN, *model]
+        return _latencies_s(commands, max(FRAMES * fps // FPS, 15))[0]
 
-    published = plain(SLOW_FPS, "plain_network", vit)
+    published_s = median(plain(SLOW_FPS, "plain_network", vit))
     for state, anchors in (("anchored", _anchors(size)), ("no anchors", "")):
-        for machine, beside in (("quiet", []), ("busy", BUSY)):
-            commands = our_camera(file, "borehole"), our_node("borehole_estimator"), *beside
-            ours, lost = _latency(commands, FRAMES, anchors=anchors)
-            row = f"Camera moisture, {state}", "topic", f"{frame}, {machine}, {lost} of {FRAMES} lost", ours
-            yield Timing(*row, "plain node, our model", plain(FPS, "plain_estimator", anchors, beside=beside))
-            if not beside:
-                yield Timing(*row, "plain node, ViT-B/16", published)
+        ours, theirs, lost = list[float](), list[float](), 0
+        for _ in range(STARTS):
+            commands = our_camera(file, "borehole"), our_node("borehole_estimator")
+            times_s, missed = _latencies_s(commands, FRAMES, anchors=anchors)
+            ours, theirs, lost = (
+                ours + times_s,
+                theirs + plain(FPS, "plain_estimator", anchors),
+                lost + missed,
+            )
+        row = partial(Timing, f"Camera moisture, {state}", "topic")
+        counted = f"{frame}, {lost} of {len(ours)} lost"
+        yield row(counted, median(ours), "plain node, our model", median(theirs))
+        tenth_s = float(np.quantile(ours, 0.1)), float(np.quantile(theirs, 0.1))
+        yield row(f"{frame}, 10th percentile", tenth_s[0], "plain node, our model", tenth_s[1])
+        yield row(counted, median(ours), "plain node, ViT-B/16", published_s)
     box = [
         our_camera(film(scratch, "box", size), "box"),
         our_node("box_estimator", "--ros-args", "-p", f"max_rate_hz:={FPS + 1}"),
     ]
     yield Timing(
-        "Texture and soil type", "topic", frame, _latency(box, 45, results.SOIL_TYPE, "soil/type")[0]
+        "Texture and soil type",
+        "topic",
+        frame,
+        median(_latencies_s(box, 45, results.SOIL_TYPE, "soil/type")[0]),
     )
 
 
@@ -125,15 +136,15 @@ def _readings(watcher: graph.Watcher) -> Callable[[], None]:
     return lambda: publisher.publish(pack_reading(time.time_ns(), Reading(permittivity=12.0)).data)
 
 
-def _latency(
+def _latencies_s(
     commands: Sequence[Command],
     count: int,
     kind: str = results.MOISTURE,
     topic: str = "soil/moisture",
     feed: Callable[[graph.Watcher], Callable[[], None]] | None = None,
     anchors: str = "",
-) -> tuple[float, int]:
-    """The median in seconds, and how many frames our borehole estimator missed, by their numbers."""
+) -> tuple[list[float], int]:
+    """Also gives how many frames our borehole estimator missed, by their numbers."""
     heard: list[tuple[int, int, bool]] = []
 
     def on_result(message: Any, info: dict[str, int]) -> None:
@@ -167,7 +178,7 @@ def _latency(
     stamps_ns, published_ns, refused = zip(*heard[count // 3 :][:count], strict=True)
     if any(refused):
         raise RuntimeError("a refusal is not a fair timing")
-    return statistics.median(np.subtract(published_ns, stamps_ns)) / cdr.SECOND, lost
+    return (np.subtract(published_ns, stamps_ns) / cdr.SECOND).tolist(), lost
 
 
 def _radar_seconds(metres: int) -> float:
