@@ -3,7 +3,7 @@
 import argparse
 import dataclasses
 import json
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -14,4 +14,8 @@ def add_json_flag(parser: argparse.ArgumentParser) -> None:
 
 def print_json(value: object) -> None:
     """Dataclasses, such as estimates, print as objects. NaN is not JSON, so pass `None` for it."""
-    print(json.dumps(value, indent=1, allow_nan=False, default=dataclasses.asdict))
+    print(json.dumps(value, indent=1, allow_nan=False, default=_fields))
+
+
+def _fields(value: Any) -> dict[str, object]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}

@@ -86,6 +86,7 @@ def calibrate(
     soils: Sequence[str] | None = None,
     names: Sequence[str] | None = None,
     simulated: bool = False,
+    plot: bool = True,
 ) -> Report:
     """Fits one curve to the readings and their oven values, and writes it as the new bundle `out`."""
     refuse_existing(out)
@@ -124,7 +125,8 @@ def calibrate(
         settings={"profile": "".join(profiles)},
         created=datetime.date.today().isoformat(),
     )
-    bundle = save_curve(out, manifest, site, curve, trees, {"fit.png": draw_fit(curve, site, others)})
+    extras = {"fit.png": draw_fit(curve, site, others)} if plot else {}
+    bundle = save_curve(out, manifest, site, curve, trees, extras)
     gaps = np.abs(USUAL_VWC[:, None] - site.vwc).min(axis=1)
     return Report(
         bundle_id=bundle.id,

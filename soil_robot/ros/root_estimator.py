@@ -4,7 +4,6 @@ from itertools import count
 from typing import Any
 
 from soil_robot.bags import cdr, results
-from soil_robot.bags.images import encode_image
 from soil_robot.bags.motion import unpack_pose
 from soil_robot.bags.sensors import unpack_trace
 from soil_robot.bags.topics import ODOM, TRACE
@@ -67,5 +66,7 @@ class RootEstimator(Estimator[SharedParameters]):
 
     def _draw(self) -> None:
         if self._traces != self._drawn and self._radargram.get_subscription_count():
+            from soil_robot.bags.images import encode_image  # OpenCV takes 20 MB, and is seldom needed.
+
             self._drawn = self._traces
             self._radargram.publish(encode_image(self.now_ns(), "gpr", self._finder.radargram()))

@@ -101,6 +101,7 @@ class Refitter:
             out,
             names=[core.station_id or core.name for core, _ in cores],
             simulated=self._survey.simulated,
+            plot=False,  # A survey keeps only the files that a bundle's manifest lists.
         )
 
     def _anchored_camera(self, frames: Pairs[BoreholeResult], cores: Pairs[ProbeResult]) -> Refit:
