@@ -13,7 +13,7 @@ from soil_robot.core.moisture import Moisture
 
 if TYPE_CHECKING:
     from soil_robot.gpr.finder import Root
-    from soil_robot.vision.models import SoilType, Texture
+    from soil_robot.vision.box import SoilType, Texture
 
 MOISTURE = "soil_robot/msg/SoilMoisture"
 TEXTURE = "soil_robot/msg/SoilTexture"

@@ -1,7 +1,6 @@
-"""What every node has: checked parameters, a lifecycle, counted topics and diagnostics."""
+"""What every node has: checked parameters, a lifecycle, an inbox and diagnostics."""
 
 import array
-import copy
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,18 +9,16 @@ from typing import Any, ClassVar, Generic, TypeVar
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
-from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 from rclpy.publisher import Publisher
-from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPolicy
-from rclpy.subscription import Subscription
+from rclpy.qos import QoSProfile
 from rclpy.timer import Timer
 
-from soil_robot.bags import cdr, topics
 from soil_robot.core.errors import InputError
 from soil_robot.ros import qos
-from soil_robot.ros.health import Health, Stream
+from soil_robot.ros.health import Health
+from soil_robot.ros.inbox import Inbox
 from soil_robot.ros.interfaces import interface
 from soil_robot.ros.parameters import NodeParameters, check
 
@@ -46,13 +43,13 @@ class PayloadNode(LifecycleNode, Generic[P]):
     def __init__(self, name: str, kind: type[P]) -> None:
         super().__init__(name)
         self.health = Health()
+        self.inbox = Inbox(self, self.health, self.warn)
         self.failure = ""
         """Why the last transition failed."""
         self.finished = False
         """Set by a node whose work is done, to end its process."""
         self.held = ExitStack()
         self._stages: list[ExitStack] = []
-        self._listening: dict[str, Subscription] = {}
         self._chores: list[Callable[[], None]] = []
         self._faulty_s = 0
         self.params = self._declare(kind)
@@ -102,79 +99,16 @@ class PayloadNode(LifecycleNode, Generic[P]):
     def subscribe(
         self, type_name: str, topic: str, callback: Callable[[Any], None], profile: QoSProfile
     ) -> None:
-        """To a topic that is not raw data."""
+        """To a topic that is not raw data. Those are for the inbox, in `activate`."""
         subscription = self.create_subscription(interface(type_name), topic, callback, profile)
         self.held.callback(self.destroy_subscription, subscription)
-
-    def listen(
-        self,
-        topic: str,
-        callback: Callable[[cdr.Raw], None],
-        profile: QoSProfile = qos.LOSSLESS,
-        *,
-        expected: bool = True,
-    ) -> None:
-        """To a raw topic. An InputError from `callback` costs that message, and shows in diagnostics."""
-        stream = self.health.streams.setdefault(topic, Stream(expected))
-
-        def on_message(data: bytes, info: dict[str, Any]) -> None:
-            stamp_ns = now_ns = self.now_ns()
-            try:
-                raw = cdr.received(topic, data, now_ns)
-                stamp_ns = raw.stamp_ns
-                callback(raw)
-            except InputError as error:
-                stream.dropped += 1
-                self.warn(f"{topic}: {error}")
-            stream.count(now_ns - stamp_ns, info["publication_sequence_number"] or 0)
-
-        def on_incompatible(event: Any) -> None:
-            """A subscription hears nothing from a publisher that offers less, as many drivers do."""
-            relaxed = copy.copy(profile)
-            relaxed.durability = DurabilityPolicy.VOLATILE
-            if event.last_policy_kind == QoSPolicyKind.RELIABILITY:
-                relaxed.reliability = ReliabilityPolicy.BEST_EFFORT
-            if relaxed != profile:
-                stream.sequence = 0
-                self.listen(topic, callback, relaxed)
-
-        if old := self._listening.get(topic):
-            self.destroy_subscription(old)
-        elif not self._listening:
-            self.held.callback(self._forget_all)
-        handler: Callable[..., None] = on_message  # rclpy's annotations leave out the form with `info`.
-        events = SubscriptionEventCallbacks(incompatible_qos=on_incompatible, use_default_callbacks=False)
-        self._listening[topic] = self.create_subscription(
-            interface(topics.TYPES[topic]), topic, handler, profile, raw=True, event_callbacks=events
-        )
-
-    def listen_to_camera(self, camera: str, callback: Callable[[cdr.Raw], None], profile: QoSProfile) -> None:
-        """To whichever of its raw and compressed topics is published; to the raw one alone if both are."""
-        plain, compressed = topics.image_topic(camera), topics.compressed_topic(camera)
-
-        def on_plain(raw: cdr.Raw) -> None:
-            self.forget(compressed)
-            callback(raw)
-
-        def on_compressed(raw: cdr.Raw) -> None:
-            self.health.streams[plain].expected = False
-            callback(raw)
-
-        self.listen(plain, on_plain, profile)
-        self.listen(compressed, on_compressed, profile, expected=False)
-
-    def forget(self, topic: str) -> None:
-        if subscription := self._listening.pop(topic, None):
-            self.destroy_subscription(subscription)
-            del self.health.streams[topic]
 
     def warn(self, problem: str) -> None:
         if self.health.warn(problem):
             self.get_logger().warning(problem)
 
     def diagnose(self) -> None:
-        for topic, subscription in self._listening.items():
-            self.health.streams[topic].one_publisher = self.count_publishers(subscription.topic_name) <= 1
+        self.inbox.count_publishers()
         status = self.health.status(self.get_fully_qualified_name())
         if len(self._stages) < 2:
             status.level, status.message = status.WARN, self.failure or "not active"
@@ -189,7 +123,7 @@ class PayloadNode(LifecycleNode, Generic[P]):
         return self._enter(self.configure)
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        return self._enter(self.activate)
+        return self._enter(self._activate)
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._stages.pop().close()
@@ -206,9 +140,9 @@ class PayloadNode(LifecycleNode, Generic[P]):
             chore()
         self.diagnose()
 
-    def _forget_all(self) -> None:
-        for topic in list(self._listening):
-            self.forget(topic)
+    def _activate(self) -> None:
+        self.held.callback(self.inbox.close)
+        self.activate()
 
     def _enter(self, stage: Callable[[], None]) -> TransitionCallbackReturn:
         self.held = ExitStack()
@@ -250,8 +184,8 @@ class PayloadNode(LifecycleNode, Generic[P]):
         return SetParametersResult(successful=True)
 
     def _on_handled(self, _: object, response: Any) -> Any:
-        response.topics = list(self._listening)
-        response.sequences = [self.health.streams[topic].sequence for topic in self._listening]
+        handled = self.inbox.handled()
+        response.topics, response.sequences = list(handled), list(handled.values())
         return response
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from soil_robot.bags.cdr import Raw
 from soil_robot.bags.images import pack_file, pack_frame
 from soil_robot.bags.topics import compressed_topic, image_topic
+from soil_robot.ros import devices
 from soil_robot.ros.driver import Driver
 from soil_robot.ros.parameters import CameraParameters
-from soil_robot.vision.camera import open_camera
 
 WATCH_S = 0.1
 
@@ -23,15 +23,7 @@ class CameraDriver(Driver[CameraParameters]):
         if not params.source:
             self.health.fault = "no camera is configured: set the parameter source"
             return
-        self._camera = open_camera(
-            params.source,
-            watch=params.watch,
-            size=(params.width, params.height),
-            fps=params.fps,
-            lock=params.lock,
-            exposure=params.exposure or None,
-            white_balance_k=params.white_balance_k or None,
-        )
+        self._camera = devices.camera(params)
         self.held.callback(self._camera.close)
         # A file travels as its own bytes, which loses nothing and keeps a phone's photograph small.
         topic = compressed_topic if Path(params.source).is_dir() else image_topic

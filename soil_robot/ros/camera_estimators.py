@@ -23,7 +23,7 @@ class BoreholeEstimator(Estimator[SharedParameters]):
         self._anchors: Anchors | None = None
         self._moisture = self.advertise(results.MOISTURE, "soil/moisture")
         self.follow_joint(self.params.borehole_joint)
-        self.listen_to_camera("borehole", self._on_frame, qos.LATEST)
+        self.inbox.listen_to_camera("borehole", self._on_frame, qos.LATEST)
 
     def calibrated(self, message: Any) -> None:
         self._anchors = Anchors.from_json(message.anchors) if message.anchors else None
@@ -46,7 +46,7 @@ class BoxEstimator(Estimator[BoxEstimatorParameters]):
         light.publish(cdr.encode(_LIGHT, data=self.params.brightness))
         self.held.callback(light.publish, cdr.encode(_LIGHT, data=0))
         self._allowance, self._heard_s, self._passed = float(BURST), 0.0, 0
-        self.listen_to_camera("box", self._on_frame, qos.LATEST)
+        self.inbox.listen_to_camera("box", self._on_frame, qos.LATEST)
 
     def _on_frame(self, raw: cdr.Raw) -> None:
         now_s = time.monotonic()

@@ -11,6 +11,7 @@ from typing import Any
 
 from soil_robot.bags import cdr, motion, topics
 from soil_robot.core.errors import InputError
+from soil_robot.ros import devices
 from soil_robot.ros.config import load_config
 from soil_robot.ros.options import Options
 from soil_robot.ros.parameters import (
@@ -148,15 +149,12 @@ def _check_device(sensor: str, params: Any, status: Any) -> Check:
 
 
 def _try_probe(params: ProbeDriverParameters) -> str:
-    from soil_robot.probe.device import open_probe
     from soil_robot.probe.flags import ProbeFlag
     from soil_robot.probe.signals import screen
 
     if not (params.port and params.profile):
         raise InputError("no port and profile are configured")
-    with open_probe(
-        params.port, params.profile, address=params.address or None, baud=params.baud or None
-    ) as probe:
+    with devices.probe(params) as probe:
         flags = {flag for reading in probe.read() for flag in screen(reading)}
     for fault in (ProbeFlag.PROBE_ERROR, ProbeFlag.NO_READING, ProbeFlag.FA_EQUALS_FW):
         if fault in flags:
@@ -165,12 +163,9 @@ def _try_probe(params: ProbeDriverParameters) -> str:
 
 
 def _try_camera(params: CameraParameters) -> str:
-    from soil_robot.vision.camera import open_camera
-
     if not params.source:
         raise InputError("no source is configured")
-    settings = params.model_dump(include={"watch", "fps", "lock", "exposure", "white_balance_k"})
-    with closing(open_camera(params.source, size=(params.width, params.height), **settings)) as camera:
+    with closing(devices.camera(params)) as camera:
         shot = camera.read()
     if shot is None or shot.rgb is None:
         return f"the folder {params.source} is there"
@@ -178,10 +173,7 @@ def _try_camera(params: CameraParameters) -> str:
 
 
 def _try_radar(params: RadarDriverParameters) -> str:
-    from soil_robot.gpr.spidar import Spidar
-
-    settings = params.model_dump(include={"points", "interval_ps", "stacks"})
-    with closing(Spidar(params.host, params.port, period_s=1 / params.rate_hz, **settings)) as radar:
+    with closing(devices.radar(params)) as radar:
         deadline_s = time.monotonic() + RADAR_WAIT_S
         while time.monotonic() < deadline_s:
             if traces := radar.read():

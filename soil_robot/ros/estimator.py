@@ -45,7 +45,7 @@ class Estimator(PayloadNode[P]):
         def on_joints(raw: Raw) -> None:
             self.depth_m = unpack_joints(raw).get(joint, self.depth_m)
 
-        self.listen(JOINTS, on_joints, expected=False)
+        self.inbox.listen(JOINTS, on_joints, expected=False)
 
     def _use(self, models: Models) -> None:
         models.load([self.SENSOR])

@@ -5,8 +5,8 @@ import time
 from soil_robot.bags.cdr import Raw
 from soil_robot.bags.sensors import pack_reading
 from soil_robot.bags.topics import PROBE
-from soil_robot.probe.device import open_probe
 from soil_robot.probe.table import read_readings
+from soil_robot.ros import devices
 from soil_robot.ros.driver import Driver
 from soil_robot.ros.parameters import ProbeDriverParameters
 
@@ -19,9 +19,7 @@ class ProbeDriver(Driver[ProbeDriverParameters]):
             rows = enumerate(read_readings(params.table), 1)
             self.play(pack_reading(self.stamp_ns(), reading, f"row {number}") for number, reading in rows)
         elif params.port and params.profile:
-            self._probe = open_probe(
-                params.port, params.profile, address=params.address or None, baud=params.baud or None
-            )
+            self._probe = devices.probe(params)
             self.held.callback(self._probe.close)
             self._asked_s = 0.0
             self.poll(self._read)

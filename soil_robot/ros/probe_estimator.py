@@ -15,7 +15,7 @@ class ProbeEstimator(Estimator[SharedParameters]):
         super().activate()
         self._moisture = self.advertise(MOISTURE, "soil/moisture")
         self.follow_joint(self.params.probe_joint)
-        self.listen(PROBE, self._on_reading)
+        self.inbox.listen(PROBE, self._on_reading)
 
     def _on_reading(self, raw: cdr.Raw) -> None:
         reading = below_ground(unpack_reading(raw), self.depth_m)

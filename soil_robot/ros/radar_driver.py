@@ -1,6 +1,5 @@
 """A SPIDAR radar, or a radar file, on gpr/trace."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ from soil_robot.bags.sensors import pack_trace
 from soil_robot.bags.topics import TRACE
 from soil_robot.gpr.flags import GprFlag
 from soil_robot.gpr.formats import read_line
-from soil_robot.gpr.spidar import Spidar
+from soil_robot.ros import devices
 from soil_robot.ros.driver import Driver
 from soil_robot.ros.parameters import RadarDriverParameters
 
@@ -25,15 +24,7 @@ class RadarDriver(Driver[RadarDriverParameters]):
         if params.file:
             self.play(self._read_file())
         elif params.host:
-            self._radar = Spidar(
-                params.host,
-                params.port,
-                points=params.points,
-                interval_ps=params.interval_ps,
-                stacks=params.stacks,
-                period_s=1 / params.rate_hz,
-                antenna_offset_m=params.antenna_offset_m or math.nan,
-            )
+            self._radar = devices.radar(params)
             self.held.callback(self._radar.close)
             self._sequence = self._shift_ns = self._shifted_ns = 0
             self.poll(self._read_radar)

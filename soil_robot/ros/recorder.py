@@ -57,7 +57,7 @@ class Recorder(PayloadNode[RecorderParameters]):
         self._fix_ns: int | None = None
         self._stations: StationServer | None = None
         if params.bag:
-            self.listen(topics.EVENTS, self.record, expected=False)
+            self.inbox.listen(topics.EVENTS, self.record, expected=False)
         else:
             self._events = self.advertise(topics.TYPES[topics.EVENTS], topics.EVENTS)
             self._announce("start", params)
@@ -66,14 +66,16 @@ class Recorder(PayloadNode[RecorderParameters]):
             self._stations = StationServer(self)
         on_a_robot = not (params.bag or params.recorded)
         profile = qos.BACKLOG if self._had_ns else qos.LOSSLESS
-        self.listen(topics.ODOM, self.record, profile, expected=on_a_robot)
-        self.listen(topics.FIX, self._on_fix, profile, expected=on_a_robot)
-        self.listen(topics.JOINTS, self._on_message, expected=False)
+        self.inbox.listen(topics.ODOM, self.record, profile, expected=on_a_robot)
+        self.inbox.listen(topics.FIX, self._on_fix, profile, expected=on_a_robot)
+        self.inbox.listen(topics.JOINTS, self._on_message, expected=False)
         for sensor in params.sensors:
             if sensor not in topics.CAMERAS:
-                self.listen(topics.PROBE if sensor == "probe" else topics.TRACE, self._on_message, profile)
+                self.inbox.listen(
+                    topics.PROBE if sensor == "probe" else topics.TRACE, self._on_message, profile
+                )
             elif self._keeps_video(sensor):
-                self.listen_to_camera(sensor, self._on_message, qos.VIDEO)
+                self.inbox.listen_to_camera(sensor, self._on_message, qos.VIDEO)
         self._store()
         self.every_second(self._store)
 
@@ -104,14 +106,12 @@ class Recorder(PayloadNode[RecorderParameters]):
     def watch_cameras(self, wanted: Collection[str], callback: Callable[[cdr.Raw], None]) -> None:
         """Between stations the recorder takes no frames, which spares a copy of each."""
         for camera in topics.CAMERAS:
-            names = topics.image_topic(camera), topics.compressed_topic(camera)
             if self._keeps_video(camera):
                 continue
             if camera not in wanted:
-                for name in names:
-                    self.forget(name)
-            elif names[0] not in self.health.streams:
-                self.listen_to_camera(camera, callback, qos.LATEST)
+                self.inbox.forget_camera(camera)
+            elif topics.image_topic(camera) not in self.inbox:
+                self.inbox.listen_to_camera(camera, callback, qos.LATEST)
         if not wanted:
             process.release_memory()
 

@@ -30,8 +30,8 @@ class RootEstimator(Estimator[SharedParameters]):
         self._radargram = self.advertise("sensor_msgs/msg/Image", "gpr/radargram", qos.LATEST)
         self._markers = Markers(self)
         self.held.callback(lambda: self._publish(self._finder.flush()))
-        self.listen(ODOM, self._on_odometry, expected=False)
-        self.listen(TRACE, self._on_trace)
+        self.inbox.listen(ODOM, self._on_odometry, expected=False)
+        self.inbox.listen(TRACE, self._on_trace)
         self.every_second(self._draw)
 
     def calibrated(self, message: Any) -> None:

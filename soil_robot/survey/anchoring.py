@@ -12,7 +12,7 @@ from soil_robot.survey.flags import SurveyFlag
 from soil_robot.survey.ledger import Ledger
 from soil_robot.survey.records import BoreholeResult, MoistureResult, ProbeResult, Result
 from soil_robot.vision.anchors import Anchors
-from soil_robot.vision.models import MoistureModel
+from soil_robot.vision.moisture import MoistureModel
 from soil_robot.vision.observer import Observation
 
 M = TypeVar("M", bound=MoistureResult)

@@ -17,7 +17,8 @@ if TYPE_CHECKING:  # An estimator's process imports only its own sensor's librar
     from soil_robot.bags.images import Frame
     from soil_robot.gpr.finder import RootModel
     from soil_robot.probe.calibration import Calibration
-    from soil_robot.vision.models import MoistureModel, SoilType, SoilTypeModel, Texture, TextureModel
+    from soil_robot.vision.box import SoilType, SoilTypeModel, Texture, TextureModel
+    from soil_robot.vision.moisture import MoistureModel
 
 TASKS = {"probe": ("probe",), "borehole": ("moisture",), "box": ("texture", "soil_type"), "gpr": ("roots",)}
 """What each sensor needs, by the names of bundles' tasks and of the properties below."""

@@ -14,6 +14,7 @@ from soil_robot.core.bundle import Array, Bundle, Manifest, refuse_existing, sav
 from soil_robot.core.errors import InputError
 from soil_robot.core.moisture import Basis
 from soil_robot.core.resources import shipped_model
+from soil_robot.vision.base import Settings
 from soil_robot.vision.checks import Limits
 from soil_robot.vision.choice import Score, choose_head
 from soil_robot.vision.colour import Patch
@@ -21,7 +22,6 @@ from soil_robot.vision.curves import MOST_CURVES, Curves
 from soil_robot.vision.heads import Design, Floats, Groups
 from soil_robot.vision.images import Frame
 from soil_robot.vision.memory import Memory
-from soil_robot.vision.models import Settings
 from soil_robot.vision.observer import Observation, Observer
 from soil_robot.vision.presets import PRESETS, CameraTask, framing_for, weights_for
 from soil_robot.vision.threads import in_threads

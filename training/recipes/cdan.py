@@ -16,7 +16,7 @@ from soil_robot.vision.fit import curve_arrays
 from soil_robot.vision.heads import half_width
 from soil_robot.vision.images import Frame, image_files
 from soil_robot.vision.labels import frames_of
-from soil_robot.vision.models import anchor_cues
+from soil_robot.vision.moisture import anchor_cues
 from soil_robot.vision.view import Framing
 from training.export import to_onnx
 from training.vision import transfer

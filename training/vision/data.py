@@ -13,12 +13,12 @@ from soil_robot.core.bundle import Array, Manifest, save_bundle
 from soil_robot.core.errors import InputError
 from soil_robot.core.moisture import Basis
 from soil_robot.core.network import Network
+from soil_robot.vision.base import Settings
 from soil_robot.vision.checks import Limits, quality_of
 from soil_robot.vision.designed import TEXTURE
 from soil_robot.vision.images import Frame
 from soil_robot.vision.labels import frames_of, read_photographs
 from soil_robot.vision.memory import Memory
-from soil_robot.vision.models import Settings
 from soil_robot.vision.observer import Observation, Observer, checked_view
 from soil_robot.vision.presets import CameraTask
 from soil_robot.vision.view import Framing, network_input, resized
