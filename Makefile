@@ -29,7 +29,7 @@ lint: setup
 setup: .venv/.robot .venv/.development
 
 bench: setup
-	$(BIN)/python -m benchmarks.speed --write docs/figures/speed.md
+	PYTHONPATH="$(PEERS)" $(BIN)/python -m benchmarks.speed --write docs/figures/speed.md
 
 gazebo: .venv/.robot .venv/gazebo/.installed
 	$(BIN)/soil-robot survey --gazebo --out "$(OUT)"

@@ -37,6 +37,8 @@ def record_day(out: Path, hours: float) -> list[int]:
                     recording.store()
                 if (tick_ns - START_NS) % HOUR_NS == 0:
                     megabytes.append(psutil.Process().memory_info().rss >> 20)
+        if len(megabytes) < hours:  # The last station may end just before the hour.
+            megabytes.append(psutil.Process().memory_info().rss >> 20)
         recording.close()
     return megabytes
 

@@ -29,6 +29,7 @@ class Network:
             raise _one_line(error) from error
         if provider not in self._session.get_providers():
             raise InputError(f"execution provider {provider} did not start")
+        self._session._model_bytes = None  # It keeps the whole file, only to start again on another provider.
         self.outputs = len(self._session.get_outputs())
 
     def run(self, inputs: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:

@@ -44,13 +44,16 @@ class Driver(PayloadNode[P]):
     def poll(self, read: Callable[[], Iterable[Raw]]) -> None:
         """Publishes what `read` gives, again and again. A missing device is tried until it is back."""
 
+        def send_next() -> None:  # A function, so that one frame is freed before the next is read.
+            for raw in read():
+                self.send(raw)
+                self.health.fault = ""
+
         def loop() -> None:
             while True:
                 self.pacer.pause(0)
                 try:
-                    for raw in read():
-                        self.send(raw)
-                        self.health.fault = ""
+                    send_next()
                 except DeviceError as error:
                     self.health.fault = str(error)
                     self.pacer.pause(RETRY_S)
