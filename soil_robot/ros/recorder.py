@@ -165,6 +165,7 @@ class Recorder(PayloadNode[RecorderParameters]):
             self.health.values["position error (m)"] = f"{fix.sd_m:.3f}"
 
     def _tick(self) -> None:
+        self.inbox.catch_up()
         self.recording.flush()
         self.recording.compute(time.monotonic_ns())
         if self._stations:
