@@ -21,21 +21,27 @@ PAGE = """\
 
 `make bench` writes this page, here on {machine}.
 Times are wall-clock medians, or single runs where one takes seconds. Each peer is timed in the same run, and
-each `benchmarks/speed_*.py` says how. Inputs are simulated unless a file is named. GPRPy's rows appear
-where it can be imported. On a shared machine, times differ by a quarter from run to run.
+each `benchmarks/speed_*.py` says how. Inputs are simulated unless a file is named. GPRPy's row appears
+with `PEERS=DIR`. On a shared machine, times differ by a quarter from run to run.
 
 A topic's time runs from the raw message's stamp to the result's publication, across processes. The plain
 node is rclpy as it is usually written: default transport, queues of 10 and, for ViT-B/16, ONNX Runtime's
-own threading. A camera node written the same way feeds it.
+own threading. A camera node written the same way feeds it. Fast DDS's default segment is smaller than a
+frame, so a plain node's frame either just gets through or waits to be sent again. At 640 x 480 both are
+common, and its median is one or the other: the 10th percentile shows the frames that get through. An
+anchored frame, the usual one on real soil, does not need the network.
 
 {speed}
 
 ## The whole payload
 
-All ten nodes with default settings, for {load_s} s. Working means two cameras at 15 frames a second,
-100 radar traces a second from a robot driving past trees at 1 m/s, and 10 probe readings a second. Frames
-come from memory, so a real camera's capture and decoding are not counted. Each station adds its frames to
-the disk's total, at up to 0.9 MB for one of 640 x 480.
+All ten nodes with default settings, for {load_s} s. Idle means that every device is missing. Otherwise two
+cameras send 15 frames a second, the radar 100 traces a second from a robot driving past trees at 1 m/s, and
+the probe 10 readings a second, and one station has been measured. The box estimator takes three of its frames
+a second. Frames come from memory, so a real camera's capture and decoding are not counted. Each station adds
+its frames to the disk's total, at up to 0.9 MB for one of 640 x 480.
+
+Node by node is how `ros2 launch` starts them; its own process is not counted.
 
 {load}
 """
