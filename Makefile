@@ -36,7 +36,7 @@ gazebo: .venv/.robot .venv/gazebo/.installed
 	$(BIN)/soil-robot report "$(OUT)"
 
 constraints: setup
-	$(BIN)/python -m pip list --format freeze --exclude pip | grep -Ev '^(nvidia|cuda|triton)|^[a-z_]*(msgs|srvs|interfaces)==|^(rclpy|rcutils|rmw_|rosidl_|ament_)' > constraints.txt
+	$(BIN)/python -m pip list --format freeze --exclude pip --exclude soil_robot | grep -Ev '^(nvidia|cuda|triton)|^[a-z_]*(msgs|srvs|interfaces)==|^(rclpy|rcutils|rmw_|rosidl_|ament_)' > constraints.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
