@@ -8,7 +8,7 @@ INTERFACES := $(wildcard msg/*.msg srv/*.srv action/*.action)
 # This environment has ROS's wheels, and must not see another ROS or another environment's libraries.
 unexport PYTHONPATH AMENT_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: survey test test-installs lint setup bench gazebo constraints
+.PHONY: survey test test-installs lint setup bench gazebo constraints check-aarch64
 
 survey: .venv/.robot
 	$(BIN)/soil-robot survey --sim --out "$(OUT)"
@@ -34,6 +34,11 @@ bench: setup
 gazebo: .venv/.robot .venv/gazebo/.installed
 	$(BIN)/soil-robot survey --gazebo --out "$(OUT)"
 	$(BIN)/soil-robot report "$(OUT)"
+
+check-aarch64: | $(BIN)/python
+	$(PIP) --dry-run --ignore-installed --only-binary :all: --target .venv/aarch64 -r requirements/runtime.txt \
+		$(foreach glibc,17 24 26 27 28 31 34 35 39,--platform manylinux_2_$(glibc)_aarch64) --platform manylinux2014_aarch64
+	@echo "Every runtime dependency has a wheel for aarch64"
 
 constraints: setup
 	$(BIN)/python -m pip list --format freeze --exclude pip --exclude soil_robot | grep -Ev '^(nvidia|cuda|triton)|^[a-z_]*(msgs|srvs|interfaces)==|^(rclpy|rcutils|rmw_|rosidl_|ament_)' > constraints.txt

@@ -17,6 +17,7 @@ import yaml
 
 from soil_robot.ros import transport
 from soil_robot.ros.interfaces import interface
+from soil_robot.ros.plan import make_plan
 from soil_robot.ros.table import NODES
 from soil_robot.survey.records import RECORDS
 from soil_robot.survey.store import Survey
@@ -111,6 +112,34 @@ class Program:
 
 def survey(*arguments: object, environment: Mapping[str, str] = {}) -> Program:
     return Program([*PROGRAM, "survey", *arguments], environment)
+
+
+COMMAND, ONE_BY_ONE = STARTERS = "by `soil-robot survey`", "node by node"
+"""The second is how `ros2 launch` starts them."""
+
+
+def start_payload(
+    config: Path,
+    out: Path,
+    starter: str,
+    environment: Mapping[str, str],
+    held: ExitStack,
+    cameras: Sequence[str] = PROGRAM,
+) -> list[Program]:
+    """`cameras` stands for the command wherever that runs a camera."""
+    commands: list[list[object]] = [[*cameras, "survey", "--config", config, "--out", out]]
+    if starter == ONE_BY_ONE:
+        plan = make_plan({"params_file": str(config), "out": str(out)}, held)
+        commands = [
+            [
+                *(cameras if NODES[each.name].sends_frames else PROGRAM),
+                "node",
+                each.name,
+                *plan.ros_arguments(each),
+            ]
+            for each in plan.processes
+        ]
+    return [held.enter_context(Program(words, environment)) for words in commands]
 
 
 class Watcher:

@@ -18,7 +18,6 @@ from benchmarks.speed_topics import SIZES, STAND_IN, film
 from soil_robot.bags import motion, topics
 from soil_robot.core.resources import share
 from soil_robot.ros.interfaces import interface
-from soil_robot.ros.plan import make_plan
 from soil_robot.sim.orchard import ANTENNA_OFFSET_M, PROBE_PROFILE, Orchard
 from soil_robot.sim.probes import FakeProbe
 from soil_robot.sim.rig import Rig, noisy_fix
@@ -27,14 +26,14 @@ from soil_robot.sim.spidar import FakeSpidar
 
 MEASURE_S = 20
 SPEED_M_S = 1.0
-COMMAND, ONE_BY_ONE = "by `soil-robot survey`", "node by node"
+NODES = 10
 
 
 def table() -> str:
     rows = [
         (f"Cameras at {size[0]} x {size[1]}" if size else "Idle", starter, *_measure(size, starter))
         for size in (None, *SIZES)
-        for starter in (COMMAND, ONE_BY_ONE)
+        for starter in graph.STARTERS
     ]
     header = "State", "Started", "Share of a core", "Summed PSS", "Disk an hour", "Messages dropped"
     return markdown_table(header, rows)
@@ -51,24 +50,12 @@ def _measure(size: tuple[int, int] | None, starter: str) -> tuple[str, ...]:
                 devices[f"{camera}_camera"] = {"source": str(film(scratch, camera, size)), "watch": True}
             config = graph.write_config(scratch / "robot.yaml", live_page={"port": 0}, **devices)
             command = [*STAND_IN, "ours"]
-        plan = make_plan({"params_file": str(config), "out": str(scratch / "out")}, held)
-        commands = [[*command, "survey", "--config", config, "--out", scratch / "out"]]
-        if starter == ONE_BY_ONE:
-            commands = [
-                [
-                    *(command if each.name.endswith("_camera") else graph.PROGRAM),
-                    "node",
-                    each.name,
-                    *plan.ros_arguments(each),
-                ]
-                for each in plan.processes
-            ]
-        programs = [held.enter_context(graph.Program(words, watcher.environment)) for words in commands]
-        graph.until(
-            lambda: len(watcher.health) == len(plan.processes), lambda: [each.output for each in programs]
-        )
-        if size:  # Memory is at its highest after a station.
-            watcher.result(watcher.send_goal(depths_m=[0.1], by_hand=True))
+        programs = graph.start_payload(config, scratch / "out", starter, watcher.environment, held, command)
+        graph.until(lambda: len(watcher.health) == NODES, lambda: [each.output for each in programs])
+        if size:  # A station anchors the camera, and has the recorder run every model.
+            result = watcher.result(watcher.send_goal(depths_m=[0.1], by_hand=True))
+            if result.code != result.DONE:
+                raise RuntimeError(result.message)
         time.sleep(5)
         nodes = [member for program in programs for member in program.members()]
 

@@ -21,8 +21,9 @@ PAGE = """\
 
 `make bench` writes this page, here on {machine}.
 Times are wall-clock medians, or single runs where one takes seconds. Each peer is timed in the same run, and
-each `benchmarks/speed_*.py` says how. Inputs are simulated unless a file is named. GPRPy's row appears
-with `PEERS=DIR`. On a shared machine, times differ by a quarter from run to run.
+each `benchmarks/speed_*.py` says how. Inputs are simulated, but for the real radar line of 1,040 traces and
+the 603 real photographs. GPRPy's row appears with `PEERS=DIR`. On a shared machine, times differ by a
+quarter from run to run.
 
 A topic's time runs from the raw message's stamp to the result's publication, across processes. The plain
 node is rclpy as it is usually written: default transport, queues of 10 and, for ViT-B/16, ONNX Runtime's

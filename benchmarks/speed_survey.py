@@ -4,8 +4,10 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from benchmarks import graph
 from benchmarks.common import Timing, median_seconds
@@ -29,8 +31,9 @@ def timings() -> Iterator[Timing]:
     yield Timing("Help", "command", "`--help`", median_seconds(partial(command, "--help")))
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        starts = sorted(_first_result_s(scratch / f"start{number}") for number in range(3))
-        yield Timing("First result", "topic", "from the command, all 10 nodes starting", starts[1])
+        for starter in graph.STARTERS:
+            first_s = median(_first_result_s(Path(tempfile.mkdtemp(dir=scratch)), starter) for _ in range(3))
+            yield Timing("First result", "topic", f"all 10 nodes starting, {starter}", first_s)
         for stations in (4, 24):
             messages, source = (
                 list(simulate(Orchard(5, stations), pause_s=BORING_S)),
@@ -48,22 +51,21 @@ def timings() -> Iterator[Timing]:
                 yield Timing(
                     "Replay", interface, size, time.perf_counter() - start_s, "the survey itself", took_s
                 )
+            recover_s = median_seconds(partial(command, "recover", scratch / f"command{stations}"), 1)
+            yield Timing("Recover", "command", size, recover_s)
             summary_s = median_seconds(partial(command, "summary", source, "--json"), 3)
             yield Timing("Summary", "command", f"{stations} stations", summary_s)
 
 
-def _first_result_s(folder: Path) -> float:
-    folder.mkdir()
+def _first_result_s(folder: Path, starter: str) -> float:
     reading = Reading(permittivity=12.0, factory_vwc=0.22)
     with graph.watcher() as watcher, FakeProbe(PROBE_PROFILE, lambda: [reading], folder / "port"):
         probe = {"port": str(folder / "port"), "profile": PROBE_PROFILE}
         config = graph.write_config(folder / "robot.yaml", probe_driver=probe, live_page={"port": 0})
         heard = watcher.collect(results.MOISTURE, "soil/moisture")
         start_s = time.perf_counter()
-        with graph.survey(
-            "--config", config, "--out", folder / "out", environment=watcher.environment
-        ) as program:
-            graph.until(lambda: heard, lambda: program.output)
+        with ExitStack() as held:
+            programs = graph.start_payload(config, folder / "out", starter, watcher.environment, held)
+            graph.until(lambda: heard, lambda: [each.output for each in programs])
             seconds = time.perf_counter() - start_s
-            program.finish(interrupt=True)
     return seconds

@@ -82,17 +82,17 @@ def _camera_timings(scratch: Path, size: tuple[int, int], vit: Path) -> Iterator
 
     published_s = median(plain(SLOW_FPS, "plain_network", vit))
     for state, anchors in (("anchored", _anchors(size)), ("no anchors", "")):
-        ours, theirs, lost = list[float](), list[float](), 0
+        ours, theirs, counts = list[float](), list[float](), np.zeros(2, int)
         for _ in range(STARTS):
             commands = our_camera(file, "borehole"), our_node("borehole_estimator")
-            times_s, missed = _latencies_s(commands, FRAMES, anchors=anchors)
-            ours, theirs, lost = (
-                ours + times_s,
-                theirs + plain(FPS, "plain_estimator", anchors),
-                lost + missed,
-            )
+            times_s, more = _latencies_s(commands, FRAMES, anchors=anchors)
+            ours += times_s
+            counts += more
+            theirs += plain(FPS, "plain_estimator", anchors)
+        if not counts[1]:
+            raise RuntimeError("the estimator's diagnostics counted no frame")
         row = partial(Timing, f"Camera moisture, {state}", "topic")
-        counted = f"{frame}, {lost} of {len(ours)} lost"
+        counted = f"{frame}, {counts[0]} of {counts[1]} lost"
         yield row(counted, median(ours), "plain node, our model", median(theirs))
         tenth_s = float(np.quantile(ours, 0.1)), float(np.quantile(theirs, 0.1))
         yield row(f"{frame}, 10th percentile", tenth_s[0], "plain node, our model", tenth_s[1])
@@ -143,8 +143,8 @@ def _latencies_s(
     topic: str = "soil/moisture",
     feed: Callable[[graph.Watcher], Callable[[], None]] | None = None,
     anchors: str = "",
-) -> tuple[list[float], int]:
-    """Also gives how many frames our borehole estimator missed, by their numbers."""
+) -> tuple[list[float], np.ndarray]:
+    """Also gives how many frames our borehole estimator missed, and of how many, by its own count."""
     heard: list[tuple[int, int, bool]] = []
 
     def on_result(message: Any, info: dict[str, int]) -> None:
@@ -166,19 +166,20 @@ def _latencies_s(
         programs = [held.enter_context(graph.Program(words, watcher.environment)) for words in commands]
         send = feed(watcher) if feed else lambda: None
 
-        def dropped_after(total: int) -> int:
+        def counts_after(total: int) -> np.ndarray:
             graph.until(lambda: send() or len(heard) >= total, lambda: [each.output for each in programs])
-            return round(watcher.value("/borehole_estimator", "borehole/image_raw dropped"))
+            keys = (f"borehole/image_raw {what}" for what in ("messages", "dropped"))
+            return np.array([watcher.value("/borehole_estimator", key) for key in keys], int)
 
         # Diagnostics lag by up to a second, so the count runs on for longer than the timing.
-        before = dropped_after(count // 3)
-        lost = dropped_after(count // 3 + count + count // 8) - before
+        before = counts_after(count // 3)
+        taken, lost = counts_after(count // 3 + count + count // 8) - before
         for program in programs:
             program.finish(interrupt=True)
     stamps_ns, published_ns, refused = zip(*heard[count // 3 :][:count], strict=True)
     if any(refused):
         raise RuntimeError("a refusal is not a fair timing")
-    return (np.subtract(published_ns, stamps_ns) / cdr.SECOND).tolist(), lost
+    return (np.subtract(published_ns, stamps_ns) / cdr.SECOND).tolist(), np.array([lost, taken + lost])
 
 
 def _radar_seconds(metres: int) -> float:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks.common import markdown_table
 from benchmarks.vision_spoil import not_soil, spoiled
+from soil_robot.core.bundle import Array
 from soil_robot.vision.fit import CameraTask, fit
 from soil_robot.vision.flags import RETAKE
 from soil_robot.vision.images import Frame
@@ -23,13 +24,6 @@ def fitted(
     with tempfile.TemporaryDirectory() as scratch:
         fit(task, frames, labels, groups, Path(scratch, "bundle"), **options)
         return load_model(Path(scratch, "bundle"))
-
-
-def fitted_on_rows(task: CameraTask, table: Photographs, rows: Iterable[int]) -> Any:
-    files, labels, groups = zip(
-        *((table.files[i], table.labels[i], table.groups[i]) for i in rows), strict=True
-    )
-    return fitted(task, frames_of(files), labels, groups)
 
 
 def is_retake(result: Any) -> bool:
@@ -53,3 +47,19 @@ class Refusals:
     def __str__(self) -> str:
         cells = [f"{np.mean(each):.1%} of {len(each)}" for each in self._refused.values()]
         return markdown_table(["Frames", *self._refused], [["Refused", *cells]])
+
+
+def held_out(
+    task: CameraTask, table: Photographs, folds: list[Array], refusals: Refusals, spoil_every: int
+) -> Iterator[tuple[int, Any]]:
+    """Each photograph's row and result, from a model that was fitted without its fold."""
+    for test in folds:
+        training = ((table.files[i], table.labels[i], table.groups[i]) for i in np.flatnonzero(~test))
+        files, labels, groups = zip(*training, strict=True)
+        model, rows = fitted(task, frames_of(files), labels, groups), np.flatnonzero(test).tolist()
+        frames = list(frames_of([table.files[row] for row in rows]))
+        for row, rgb in zip(rows, frames, strict=True):
+            result = model.estimate(model.observe(rgb), simulated=False)
+            refusals.count("good", is_retake(result))
+            yield row, result
+        refusals.try_bad_frames(model, frames[::spoil_every], simulated=False)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import markdown_table, shared_data
-from benchmarks.vision_common import Refusals, fitted_on_rows, is_retake
+from benchmarks.vision_common import Refusals, held_out
 from soil_robot.core.bundle import Array
 from soil_robot.vision.heads import folds_of
 from soil_robot.vision.labels import Photographs, frames_of, read_photographs
@@ -16,14 +16,8 @@ from soil_robot.vision.view import network_input, view_of
 def default(table: Photographs, folds: list[Array], refusals: Refusals) -> Array:
     """Each photograph's predicted type; empty where it is refused."""
     predicted = np.full(len(table.files), "", object)
-    for test in folds:
-        model, rows = fitted_on_rows("soil_type", table, np.flatnonzero(~test)), np.flatnonzero(test)
-        frames = list(frames_of([table.files[row] for row in rows]))
-        for row, rgb in zip(rows, frames, strict=True):
-            result = model.estimate(model.observe(rgb), simulated=False)
-            refusals.count("good", is_retake(result))
-            predicted[row] = result.soil_type or ""
-        refusals.try_bad_frames(model, frames[::3], simulated=False)
+    for row, result in held_out("soil_type", table, folds, refusals, spoil_every=3):
+        predicted[row] = result.soil_type or ""
     return predicted
 
 

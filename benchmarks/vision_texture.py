@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import markdown_table, shared_data
-from benchmarks.vision_common import Refusals, fitted_on_rows, is_retake
+from benchmarks.vision_common import Refusals, held_out
 from soil_robot.core.bundle import Array
 from soil_robot.vision.heads import folds_of
 from soil_robot.vision.labels import Photographs, frames_of, read_photographs
@@ -17,15 +17,9 @@ NAMES = ("gravel", "sand", "silt", "clay")
 def default(table: Photographs, folds: list[Array], refusals: Refusals) -> Array:
     """Photograph by fraction by value, low and high; NaN where it is refused."""
     found = np.full((len(table.files), len(NAMES), 3), np.nan)
-    for test in folds:
-        model, rows = fitted_on_rows("texture", table, np.flatnonzero(~test)), np.flatnonzero(test)
-        frames = list(frames_of([table.files[row] for row in rows]))
-        for row, rgb in zip(rows, frames, strict=True):
-            result = model.estimate(model.observe(rgb), simulated=False)
-            refusals.count("good", is_retake(result))
-            if result.sand:
-                found[row] = [list(vars(getattr(result, name)).values()) for name in NAMES]
-        refusals.try_bad_frames(model, frames[::2], simulated=False)
+    for row, result in held_out("texture", table, folds, refusals, spoil_every=2):
+        if result.sand:
+            found[row] = [list(vars(getattr(result, name)).values()) for name in NAMES]
     return found
 
 

@@ -18,7 +18,7 @@ class Network:
         options = ort.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
-        options.enable_cpu_mem_arena = False  # It holds more memory than malloc does, and is no faster.
+        options.enable_cpu_mem_arena = False  # It would hold its peak for as long as the model lives.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # Weights kept in other files would be looked up under the working directory. Nothing is
         # under the null device, so such a model fails to load and cannot read anything.
@@ -30,7 +30,6 @@ class Network:
         if provider not in self._session.get_providers():
             raise InputError(f"execution provider {provider} did not start")
         self._session._model_bytes = None  # It keeps the whole file, only to start again on another provider.
-        self.outputs = len(self._session.get_outputs())
 
     def run(self, inputs: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
         try:

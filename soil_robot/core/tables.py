@@ -25,6 +25,7 @@ FRACTION_ENDINGS = ("fraction", "m3m3", "cm3cm3", "gg")
 
 _NUMBER = re.compile(r"([+-]?[.,]?[0-9][0-9.,]*(?:e[+-]?[0-9]+)?) ?(\D.*)?")
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
+_MILLIONS = re.compile(r"[+-]?[1-9]\d{0,2}([.,]\d{3}){2,}")
 _DECIMAL = {mark: re.compile(rf"[+-]?\d+\{mark}\d+ ?%?") for mark in ".,"}
 
 Floats = NDArray[np.float64]
@@ -127,7 +128,7 @@ class Table:
         digits, marks = match[1], self._decimal_marks
         if "," in digits and "." in digits:
             digits = digits.replace("," if digits.rfind(",") < digits.rfind(".") else ".", "")
-        elif any(digits.count(mark) > 1 and _GROUPED[mark].fullmatch(digits) for mark in ".,"):
+        elif _MILLIONS.fullmatch(digits):
             digits = digits.replace(",", "").replace(".", "")
         elif ("," in digits and marks != "," and _GROUPED[","].fullmatch(digits)) or (
             marks == "," and _GROUPED["."].fullmatch(digits)

@@ -24,7 +24,7 @@ LOW_CONTRAST = 1.5
 RIVAL_COST = 6.0
 """Intervals stretch to a second solution that is within this of the best: one twentieth as likely."""
 UNKNOWN_GAINS = (0.5, 4.0)
-"""The echo gains that a radius allows for where none is known. A model of a shielded antenna gave 2.3."""
+"""The echo gains that a radius allows for where none is known. An assumption: none has been measured."""
 LIKE_LINE_SOURCE = 0.15
 """The most that `Patch.unlike_line_source` may be. Clutter seldom gives 0.12; real antennas give over 0.2."""
 

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
-from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 from rclpy.publisher import Publisher
@@ -21,11 +20,11 @@ from soil_robot.ros.health import Health
 from soil_robot.ros.inbox import Inbox
 from soil_robot.ros.interfaces import interface
 from soil_robot.ros.parameters import NodeParameters, check
+from soil_robot.ros.waking import STEADY
 
 P = TypeVar("P", bound=NodeParameters)
 LASTING_S = 5
 """A fault shows in diagnostics at once, and in the log once it has lasted this long."""
-_STEADY = Clock(clock_type=ClockType.STEADY_TIME)
 
 
 class PayloadNode(LifecycleNode, Generic[P]):
@@ -56,7 +55,7 @@ class PayloadNode(LifecycleNode, Generic[P]):
         self.add_on_set_parameters_callback(self._on_parameters)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.DIAGNOSTICS)
         self.create_service(interface("soil_robot/srv/Handled"), "~/handled", self._on_handled)
-        self.create_timer(1.0, self._on_second, clock=_STEADY)
+        self.create_timer(1.0, self._on_second, clock=STEADY)
 
     def configure(self) -> None:
         pass
@@ -86,8 +85,7 @@ class PayloadNode(LifecycleNode, Generic[P]):
         return publisher
 
     def every(self, period_s: float, callback: Callable[[], None]) -> Timer:
-        """On the steady clock, which neither jumps nor waits for a simulator."""
-        timer = self.create_timer(period_s, callback, clock=_STEADY)
+        timer = self.create_timer(period_s, callback, clock=STEADY)
         self.held.callback(self.destroy_timer, timer)
         return timer
 

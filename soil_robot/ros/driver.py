@@ -13,6 +13,7 @@ from soil_robot.ros.base import PayloadNode
 from soil_robot.ros.health import Stream
 from soil_robot.ros.pacer import Pacer, Stopped
 from soil_robot.ros.parameters import PlayerParameters
+from soil_robot.ros.waking import wake
 
 P = TypeVar("P", bound=PlayerParameters)
 
@@ -82,7 +83,7 @@ class Driver(PayloadNode[P]):
                 self.failure = str(error) if isinstance(error, InputError) else traceback.format_exc()
                 self.finished = True
             if self.executor:
-                self.executor.create_task(lambda: None)  # `wake` alone would not end its wait.
+                wake(self.executor)
 
         thread = threading.Thread(target=guarded, daemon=True)
         thread.start()

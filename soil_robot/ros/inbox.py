@@ -7,11 +7,12 @@ their subscriptions are hidden from it and emptied on a timer. Messages are stil
 import copy
 import heapq
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.clock import Clock, ClockType
 from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPolicy
@@ -22,11 +23,13 @@ from soil_robot.core.errors import InputError
 from soil_robot.ros import qos
 from soil_robot.ros.health import Health, Stream
 from soil_robot.ros.interfaces import interface
+from soil_robot.ros.waking import STEADY
 
 GATHERED = (topics.ODOM, topics.FIX, topics.JOINTS, topics.TRACE)
 GATHER_S = 0.1
 HIDDEN_S = 1.0
 """A hidden subscription is not told of a new publisher's QoS, so the executor gets it back this often."""
+_FRAMES = {topic for topic, sensor in topics.SENSOR_OF.items() if sensor in topics.CAMERAS}
 
 Callback = Callable[[cdr.Raw], None]
 
@@ -52,8 +55,7 @@ class Inbox:
         self._subscriptions: dict[str, Subscription] = {}
         self._callbacks: dict[str, Callback] = {}
         self._gate, self._woken_s = _Gate(), 0.0
-        steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self._timer = node.create_timer(GATHER_S, self._on_timer, clock=steady, autostart=False)
+        self._timer = node.create_timer(GATHER_S, self._on_timer, clock=STEADY, autostart=False)
 
     def __contains__(self, topic: str) -> bool:
         return topic in self._subscriptions
@@ -117,13 +119,12 @@ class Inbox:
         for topic in list(self._subscriptions):
             self._forget(topic)
 
-    def catch_up(self, *taken: _Message) -> None:
-        """Handles the small messages that are waiting, with any that the executor has `taken`."""
-        queues = [
-            [each for each in taken if each.topic == topic] + list(self._waiting(topic))
-            for topic in self._subscriptions
-        ]
-        for message in heapq.merge(*queues, key=lambda message: message.arrival_ns):
+    def catch_up(self, taken: _Message | None = None) -> None:
+        """Handles what is waiting, with what the executor has `taken`. Frames are too large to take ahead."""
+        queues = {topic: self._waiting(topic) for topic in self._subscriptions if topic not in _FRAMES}
+        if taken:
+            queues[taken.topic] = [taken, *queues.get(taken.topic, ())]
+        for message in heapq.merge(*queues.values(), key=lambda message: message.arrival_ns):
             self._handle(message)
 
     def handled(self) -> dict[str, int]:
@@ -147,15 +148,12 @@ class Inbox:
             self._gate.shut = False
             self._timer.cancel()
 
-    def _waiting(self, topic: str) -> Iterator[_Message]:
-        """A frame is too large to take before it can be handled."""
+    def _waiting(self, topic: str) -> list[_Message]:
+        """At most a queue's worth, so that a flood cannot hold the node here."""
         subscription = self._subscriptions[topic]
-        for _ in range(0 if topics.SENSOR_OF.get(topic) in topics.CAMERAS else qos.LOSSLESS.depth):
-            with subscription.handle:
-                taken = subscription.handle.take_message(subscription.msg_type, True)
-            if taken is None:
-                return
-            yield _message(topic, *taken)
+        with subscription.handle:
+            taken = iter(partial(subscription.handle.take_message, subscription.msg_type, True), None)
+            return [_message(topic, *each) for each in islice(taken, qos.LOSSLESS.depth)]
 
     def _handle(self, message: _Message) -> None:
         if (stream := self._streams.get(message.topic)) is None:  # An earlier message's callback forgot it.

@@ -11,7 +11,6 @@ from queue import SimpleQueue
 from typing import Any
 
 from rclpy.action import ActionClient
-from rclpy.clock import Clock, ClockType
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.task import Future
 
@@ -21,6 +20,7 @@ from soil_robot.ros import qos
 from soil_robot.ros.base import PayloadNode
 from soil_robot.ros.interfaces import interface
 from soil_robot.ros.parameters import LivePageParameters
+from soil_robot.ros.waking import STEADY
 from soil_robot.survey.live.server import Command, LiveServer, require_token
 
 IDLE_S = 10.0
@@ -143,7 +143,7 @@ class LivePage(PayloadNode[LivePageParameters]):
             self._on_feedback,
             qos.LATEST,
         )
-        timer = self.create_timer(IDLE_S / 2, self._check_idle, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        timer = self.create_timer(IDLE_S / 2, self._check_idle, clock=STEADY)
         stack.callback(self.destroy_timer, timer)
         return stack
 

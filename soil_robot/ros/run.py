@@ -5,18 +5,18 @@ import importlib
 import os
 import signal
 import sys
-import threading
 import time
 from collections.abc import Sequence
 from typing import NoReturn
 
 import rclpy
-from rclpy.executors import Executor, SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from soil_robot.core.errors import InputError
 from soil_robot.ros import process, transport
 from soil_robot.ros.table import NODES
+from soil_robot.ros.waking import wake_on_signal
 
 
 def run_node(name: str, ros_arguments: Sequence[str]) -> NoReturn:
@@ -44,7 +44,7 @@ def _run(name: str, ros_arguments: Sequence[str]) -> int:
     transport.free_dead_segments()
     rclpy.init(args=[name, *ros_arguments], signal_handler_options=SignalHandlerOptions.NO)
     executor = SingleThreadedExecutor()
-    _wake_on_signal(executor)
+    wake_on_signal(executor)
     node = None
     try:
         node = node_class(name, entry.parameters)
@@ -70,16 +70,3 @@ def _run(name: str, ros_arguments: Sequence[str]) -> int:
             node.destroy_node()
         rclpy.shutdown()
     return 0
-
-
-def _wake_on_signal(executor: Executor) -> None:
-    """Python would not see a signal until the executor's next message or timer."""
-    heard, told = os.pipe()
-    os.set_blocking(told, False)
-    signal.set_wakeup_fd(told, warn_on_full_buffer=False)
-
-    def wait() -> None:
-        os.read(heard, 1)
-        executor.create_task(lambda: None)
-
-    threading.Thread(target=wait, daemon=True).start()

@@ -71,7 +71,8 @@ class MoistureModel(Model):
         return Moisture(water, basis, flags, self.id, "", self._probabilities(seen))
 
     def _probabilities(self, seen: Observation) -> tuple[tuple[float, float], ...]:
-        return tuple(zip(self._settings.class_water, seen.prediction.tolist(), strict=True))
+        classes = self._settings.class_water
+        return tuple(zip(classes, seen.prediction.tolist(), strict=True)) if classes else ()
 
     def _anchored(self, seen: Observation, anchors: Anchors) -> Moisture | None:
         if anchors.model_id != self.id:

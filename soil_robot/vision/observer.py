@@ -1,8 +1,8 @@
 """The costly step, the same for fitting and for use: from a frame to its checks and features."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cache
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -20,23 +20,35 @@ from soil_robot.vision.images import Frame
 from soil_robot.vision.view import Framing, network_input, view_of
 
 Block = Literal["embedding", "colour", "palette", "contrast", "shape"]
+Features = tuple[Mapping[Block, Vector], Vector]
+"""The blocks and the prediction."""
+_NONE: Vector = np.empty(0, np.float32)
 
 
-def _none() -> Vector:
-    return np.empty(0, np.float32)
-
-
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Observation:
     """All that a model needs of a frame. A spoiled frame has `flags`, and no features."""
 
     flags: tuple[str, ...] = ()
     quality: Quality | None = None
-    blocks: Mapping[Block, Vector] = field(default_factory=dict)
-    cues: Vector = field(default_factory=_none)
+    cues: Vector = field(default_factory=_NONE.copy)
     """What anchors calibrate."""
-    prediction: Vector = field(default_factory=_none)
-    """A published method's own output."""
+    features: Features | Callable[[], Features] = ({}, _NONE)
+    """Or, until they are first needed, what computes them."""
+
+    @property
+    def blocks(self) -> Mapping[Block, Vector]:
+        return self.complete()[0]
+
+    @property
+    def prediction(self) -> Vector:
+        """A published method's own output."""
+        return self.complete()[1]
+
+    def complete(self) -> Features:
+        if callable(self.features):
+            self.features = self.features()
+        return self.features
 
 
 @dataclass(frozen=True)
@@ -51,35 +63,30 @@ class Observer:
     def observe(
         self, rgb: Frame, grey_patch: Patch | None = None, px_per_mm: float | None = None
     ) -> Observation:
-        return _completed(self.glance(rgb, grey_patch, px_per_mm))
+        (seen := self.glance(rgb, grey_patch, px_per_mm)).complete()
+        return seen
 
     def glance(
         self, rgb: Frame, grey_patch: Patch | None = None, px_per_mm: float | None = None
     ) -> Observation:
-        """Puts off the blocks until one is asked for. It holds the view meanwhile, so do not keep it."""
+        """Puts off the network until it is needed. It holds the view meanwhile, so do not keep it."""
         view, quality, flags = checked_view(rgb, self.framing, self.limits, grey_patch, px_per_mm)
-        return Observation(flags, quality) if view is None else self._begin(view, quality)
+        if view is None:
+            return Observation(flags, quality)
+        return Observation((), quality, self._cues(view), partial(self._features, view))
 
     def describe(self, view: Frame, quality: Quality | None) -> Observation:
-        return _completed(self._begin(view, quality))
+        return Observation((), quality, self._cues(view), self._features(view))
 
-    def _begin(self, view: Frame, quality: Quality | None) -> Observation:
-        cues = features.wetness_cues(view) if self.task == "moisture" else _none()
-        if self.forest or self.network.outputs > 1:
-            embedding, prediction = self._run(view)
-            return Observation((), quality, self._blocks(view, embedding), cues, prediction)
-        return Observation((), quality, _Later(lambda: self._blocks(view, self._run(view)[0])), cues)
+    def _cues(self, view: Frame) -> Vector:
+        return features.wetness_cues(view) if self.task == "moisture" else _NONE
 
-    def _run(self, view: Frame) -> tuple[Vector, Vector]:
-        """The embedding, and the prediction if there is one."""
+    def _features(self, view: Frame) -> Features:
         pixels = network_input(view, self.framing)
         embedding, *predictions = (output[0] for output in self.network.run({"frames": pixels[None]}))
         if self.forest:
             joined = np.concatenate([designed_features(pixels), embedding])
-            return embedding, self.forest.run({"features": joined[None]})[0][0]
-        return embedding, predictions[0] if predictions else _none()
-
-    def _blocks(self, view: Frame, embedding: Vector) -> dict[Block, Vector]:
+            predictions = [self.forest.run({"features": joined[None]})[0][0]]
         contrast, shape = features.grain(view)
         blocks: dict[Block, Vector] = {
             "embedding": embedding,
@@ -89,25 +96,7 @@ class Observer:
         }
         if self.task == "soil_type":
             blocks["palette"] = features.palette(view)
-        return blocks
-
-
-class _Later(Mapping[Block, Vector]):
-    def __init__(self, compute: Callable[[], dict[Block, Vector]]) -> None:
-        self._blocks = cache(compute)
-
-    def __getitem__(self, block: Block) -> Vector:
-        return self._blocks()[block]
-
-    def __iter__(self) -> Iterator[Block]:
-        return iter(self._blocks())
-
-    def __len__(self) -> int:
-        return len(self._blocks())
-
-
-def _completed(seen: Observation) -> Observation:
-    return replace(seen, blocks=dict(seen.blocks))
+        return blocks, predictions[0] if predictions else _NONE
 
 
 def checked_view(

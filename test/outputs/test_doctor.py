@@ -1,8 +1,6 @@
 import json
 import shutil
-import threading
 import time
-from contextlib import contextmanager
 from datetime import date, timedelta
 from types import SimpleNamespace
 
@@ -11,6 +9,7 @@ import pytest
 import yaml
 
 from benchmarks import graph
+from repeat import repeating
 from soil_robot.bags import motion, topics
 from soil_robot.core.resources import share, shipped_model
 from soil_robot.probe.reading import Reading
@@ -32,26 +31,18 @@ def watcher(monkeypatch):
         yield watcher
 
 
-@contextmanager
 def robot(watcher, radar, sd_m, behind_ns=0):
     fix, odometry = (
         watcher.node.create_publisher(interface(topics.TYPES[topic]), name, 10)
         for topic, name in (("fix", "/gps/fix"), ("odom", "odom"))
     )
-    stop = threading.Event()
 
-    def run():
-        while not stop.wait(0.05):
-            fix.publish(motion.pack_fix(motion.Fix(time.time_ns() - behind_ns, 35.0, 107.0, sd_m)).data)
-            odometry.publish(motion.pack_pose(motion.Pose(time.time_ns(), 0, 0, 0)).data)
-            radar.send(np.zeros(512), time.time_ns())
+    def send():
+        fix.publish(motion.pack_fix(motion.Fix(time.time_ns() - behind_ns, 35.0, 107.0, sd_m)).data)
+        odometry.publish(motion.pack_pose(motion.Pose(time.time_ns(), 0, 0, 0)).data)
+        radar.send(np.zeros(512), time.time_ns())
 
-    (thread := threading.Thread(target=run)).start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
+    return repeating(send, 0.05)
 
 
 def test_a_sound_robot_is_a_go_and_each_fault_has_a_remedy(watcher, cli, tmp_path, monkeypatch):

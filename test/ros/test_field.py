@@ -3,9 +3,7 @@
 import math
 import shutil
 import subprocess
-import threading
 import time
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -13,6 +11,8 @@ from rcl_interfaces.msg import Parameter, ParameterType, ParameterValue
 from rclpy.qos import qos_profile_sensor_data
 
 from benchmarks import graph
+from benchmarks.speed_topics import film, our_camera
+from repeat import repeating
 from soil_robot.bags import cdr, motion, results, topics
 from soil_robot.bags.images import pack_frame
 from soil_robot.core.resources import shipped_model
@@ -37,22 +37,6 @@ def probe(tmp_path):
 
 def driver(probe):
     return {"port": str(probe.link), "profile": PROBE_PROFILE}
-
-
-@contextmanager
-def repeating(job, period_s):
-    stop = threading.Event()
-
-    def loop():
-        while not stop.wait(period_s):
-            job()
-
-    (thread := threading.Thread(target=loop)).start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
 
 
 def publisher(watcher, topic, profile=10):
@@ -246,3 +230,12 @@ def test_a_node_that_cannot_start_says_why_in_one_line(watcher, parameter, cause
     with graph.Program(command, watcher.environment) as program:
         assert program.finish() != 0
         assert cause in program.output and program.output.count("\n") == 1, program.output
+
+
+def test_a_camera_run_alone_has_room_for_frames_and_a_plain_node_gets_them(watcher, tmp_path):
+    frames = watcher.collect("sensor_msgs/msg/Image", "box/image_raw", 1)
+    with graph.Program(our_camera(film(tmp_path, "box", (640, 480)), "box"), watcher.environment) as program:
+        graph.until(lambda: frames, lambda: program.output)
+        mapped = graph.psutil.Process(program.process.pid).memory_maps()
+    assert len(frames[0].data) == 640 * 480 * 3
+    assert max(each.size for each in mapped if each.path.startswith("/dev/shm/")) > 2 * 1920 * 1080 * 3
